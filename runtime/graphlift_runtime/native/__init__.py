@@ -1,0 +1,1 @@
+"""The native backend: a whole Program as one function of machine code."""

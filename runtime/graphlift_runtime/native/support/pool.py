@@ -1,0 +1,194 @@
+"""The thread pool.
+
+A job is a range of items, cut into chunks. Each thread starts on its own share of the chunks, so that
+the same data meets the same cache on every call, and then takes what is left of the others' shares.
+The caller never waits for a worker that has not begun, so a busy machine costs only the speed-up.
+Workers spin for a moment after a job and then sleep. A caller that finds the pool in use works alone.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from graphlift_runtime.native.llvm import BYTES, I32, I64, Builder, Index, Value
+from graphlift_runtime.native.support.record import Record
+
+# Fields that different threads write lie on different cache lines.
+_LINE = 16
+_STATE, _TASK, _ENVIRONMENT, _COUNT, _CHUNKS, _THREADS = range(6)
+_IN_USE, _STARTED, _NAP_LOCK = range(_LINE, _LINE + 3)
+_MEMBERS = 2 * _LINE
+_NEXT_CHUNK, _ASLEEP, _WAKE_LOCK, _NUMBER = 0, _LINE, _LINE + 1, _LINE + 2
+_MEMBER_WORDS = 2 * _LINE
+
+# The state is a job's serial number, whether workers may still join it, and how many are in it.
+_SERIAL, _OPEN, _JOINED = 1 << 32, 1 << 31, (1 << 31) - 1
+
+_CHUNKS_PER_THREAD = 4
+_SPINS = 4000
+_NAP_MICROSECONDS = 50
+
+POOL_EXPORTS = ("graphlift_parallel",)
+
+
+@contextmanager
+def parallel_for(b: Builder, count: Index, worthwhile: bool | Value = True) -> Iterator[tuple[Index, Index]]:
+    """Run the body for each item of `range(count)`, on several threads if `worthwhile`.
+
+    Gives the item and the thread's number, which is below `target.threads`.
+    """
+    if worthwhile is False or b.target.threads == 1 or (isinstance(count, int) and count <= 1):
+        with b.loop(0, count) as item:
+            yield item, 0
+        return
+    with b.closure([I64, I64, I64]) as task:
+        begin, end, thread = task.parameters
+        with b.loop(begin, end, nonempty=True) as item:
+            yield item, thread
+    threads = b.target.threads if worthwhile is True else b.select(b.value(worthwhile), b.target.threads, 1)
+    b.call_void("graphlift_parallel", task.function, task.environment, count, threads)
+
+
+class PoolMemory:
+    """The pool's words. Zeros are a pool whose workers have yet to start."""
+
+    def __init__(self, threads: int) -> None:
+        size = 8 * (_MEMBERS + threads * _MEMBER_WORDS)
+        # Never freed: the workers outlive the interpreter.
+        allocate = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)
+        start = allocate(("PyMem_RawCalloc", ctypes.pythonapi))(size + 8 * _LINE, 1)
+        self.address, self._size = start + -start % (8 * _LINE), size
+
+    def forget_workers(self) -> None:
+        """For the child of a fork, which has none."""
+        ctypes.memset(self.address, 0, self._size)
+
+
+def define_pool(b: Builder) -> None:
+    b.module.declarations["graphlift_pool"] = "@graphlift_pool = external global i64"
+    _define_take_chunks(b)
+    _define_worker(b)
+    _define_parallel(b)
+
+
+def _pool(b: Builder) -> Record:
+    return Record(b, b.address_of("graphlift_pool"))
+
+
+def _member(pool: Record, thread: Index) -> Record:
+    return Record(pool.b, pool.words + (_MEMBERS + thread * _MEMBER_WORDS))
+
+
+def _run_task(b: Builder, task: Value, environment: Value, begin: Index, end: Index, thread: Index) -> None:
+    arguments = environment, b.value(begin), b.value(end), b.value(thread)
+    b.statement(f"call void {task.name}({{}}, {{}}, {{}}, {{}})", *arguments)
+
+
+def _pause(b: Builder) -> None:
+    if b.target.is_x86:
+        b.call_void("llvm.x86.sse2.pause")
+    elif "neon" in b.target.features:
+        b.call_void("llvm.aarch64.isb", b.constant(15, I32))
+
+
+def _held_lock(b: Builder) -> Value:
+    lock = b.call("PyThread_allocate_lock", BYTES)
+    b.call("PyThread_acquire_lock", I32, lock, b.constant(1, I32))
+    return lock
+
+
+def _define_take_chunks(b: Builder) -> None:
+    with b.function("take_chunks", None, [I64]) as (thread,):
+        pool = _pool(b)
+        count, chunks, threads = pool[_COUNT], pool[_CHUNKS], pool[_THREADS]
+        with b.loop(0, b.select(thread < threads, threads, 0)) as turn, b.repeat() as leave_if:
+            owner = (thread + turn) % threads
+            counter = _member(pool, owner).words + _NEXT_CHUNK
+            end = (owner + 1) * chunks // threads
+            leave_if(b.load_atomic(counter) >= end)
+            chunk = b.atomic("add", counter, 1)
+            leave_if(chunk >= end)
+            items = chunk * count // chunks, (chunk + 1) * count // chunks
+            _run_task(b, pool.pointer(_TASK), pool.pointer(_ENVIRONMENT), *items, thread)
+
+
+def _define_worker(b: Builder) -> None:
+    with b.function("worker", None, [BYTES]) as (address,):
+        pool, member = _pool(b), Record(b, address)
+        state, thread = pool.words + _STATE, member[_NUMBER]
+        last_job, spins = b.variable(0), b.variable(0)
+        with b.repeat():
+            job = b.load_atomic(state)
+            is_new = (job // _SERIAL).ne(last_job.value)
+            with b.when(is_new):
+                joined = b.atomic("add", state, 1)
+                with b.when((joined & _OPEN).ne(0)):
+                    b.call_void("take_chunks", thread)
+                b.atomic("sub", state, 1)
+                last_job.set(joined // _SERIAL)
+                spins.set(0)
+            _pause(b)
+            spins.set(spins.value + 1)
+            with b.when(spins.value > _SPINS):
+                # A job that opens just now goes unseen, and its caller does the work. The next wakes us.
+                b.atomic("xchg", member.words + _ASLEEP, 1)
+                b.call("PyThread_acquire_lock", I32, member.pointer(_WAKE_LOCK), b.constant(1, I32))
+                spins.set(0)
+
+
+def _define_parallel(b: Builder) -> None:
+    with b.function("graphlift_parallel", None, [BYTES, BYTES, I64, I64]) as (
+        task,
+        environment,
+        count,
+        wanted,
+    ):
+        pool = _pool(b)
+        threads = b.minimum(b.minimum(wanted, b.target.threads), count)
+        with b.when(threads > 1), b.when(b.atomic("xchg", pool.words + _IN_USE, 1).eq(0)):
+            with b.when(pool[_STARTED].eq(0), rare=True):
+                _start_workers(b, pool)
+            chunks = b.minimum(count, threads * _CHUNKS_PER_THREAD)
+            with b.loop(0, threads) as thread:
+                _member(pool, thread)[_NEXT_CHUNK] = thread * chunks // threads
+            pool[_TASK], pool[_ENVIRONMENT] = task, environment
+            pool[_COUNT], pool[_CHUNKS], pool[_THREADS] = count, chunks, threads
+            b.atomic("add", pool.words + _STATE, _SERIAL + _OPEN)
+            _wake_workers(b, pool, threads)
+            b.call_void("take_chunks", 0)
+            b.atomic("sub", pool.words + _STATE, _OPEN)
+            _wait_for_workers(b, pool)
+            b.store_atomic(pool.words + _IN_USE, 0)
+            b.ret()
+        with b.when(count > 0):
+            _run_task(b, task, environment, 0, count, 0)
+
+
+def _start_workers(b: Builder, pool: Record) -> None:
+    pool[_STARTED], pool[_NAP_LOCK] = 1, _held_lock(b)
+    with b.loop(1, b.target.threads) as thread:
+        member = _member(pool, thread)
+        member[_NUMBER], member[_WAKE_LOCK] = thread, _held_lock(b)
+        b.call("PyThread_start_new_thread", I64, b.address_of("worker"), member.words)
+
+
+def _wake_workers(b: Builder, pool: Record, threads: Value) -> None:
+    with b.loop(1, threads) as thread:
+        member = _member(pool, thread)
+        with b.when(b.load_atomic(member.words + _ASLEEP).ne(0), rare=True):
+            b.store_atomic(member.words + _ASLEEP, 0)
+            b.call_void("PyThread_release_lock", member.pointer(_WAKE_LOCK))
+
+
+def _wait_for_workers(b: Builder, pool: Record) -> None:
+    spins = b.variable(0)
+    with b.repeat() as leave_if:
+        leave_if((b.load_atomic(pool.words + _STATE) & _JOINED).eq(0))
+        _pause(b)
+        spins.set(spins.value + 1)
+        with b.when(spins.value > _SPINS, rare=True):
+            # The worker may need this core to finish. Waiting on a lock that stays held is a portable sleep.
+            nap = pool.pointer(_NAP_LOCK), _NAP_MICROSECONDS, b.constant(0, I32)
+            b.call("PyThread_acquire_lock_timed", I32, *nap)

@@ -1,0 +1,117 @@
+"""The LLVM toolkit on its own: vectors, elementary functions, sharing, the cache and the pool."""
+
+import ctypes
+import math as python_math
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from graphlift_runtime.native.llvm import F32, I64, Builder, compile_object, host_target, math, pointer_to
+from graphlift_runtime.native.llvm.cache import cached
+from graphlift_runtime.native.llvm.target import runnable_targets, standard_targets
+from graphlift_runtime.native.support.library import load
+from graphlift_runtime.native.support.pool import parallel_for
+
+every_width = pytest.mark.parametrize("target", runnable_targets(), ids=lambda target: target.cpu)
+
+
+def write(target, body):
+    b = Builder(target)
+    with b.function("run", None, [pointer_to(F32), pointer_to(F32), I64]) as parameters:
+        body(b, *parameters)
+    return b
+
+
+def build(target, body):
+    library = load(write(target, body), ["run"])
+    signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+    return lambda x, out, count: signature(library["run"])(x.ctypes.data, out.ctypes.data, count)
+
+
+def mapping(function, load_stride=1, store_stride=1, known_count=None):
+    def body(b, x, out, count):
+        lanes = b.lanes(F32)
+
+        def vector(i, mask):
+            loaded = b.load(x + i * load_stride, lanes, mask, load_stride)
+            b.store(out + i * store_stride, function(loaded), mask, store_stride)
+
+        b.vector_loop(known_count or count, lanes, vector)
+
+    return body
+
+
+@every_width
+@pytest.mark.parametrize(
+    "name, exact",
+    [("exp", np.exp), ("log", np.log), ("tanh", np.tanh), ("erf", np.vectorize(python_math.erf))],
+)
+def test_elementary_functions_are_within_a_few_units(target, name, exact):
+    rng = np.random.default_rng(0)
+    any_bits = rng.integers(0, 2**32, 20000, dtype="uint32").view("float32")
+    special = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, 1e-45, 88.72, 88.73, -103.9, -1e4]
+    x = np.concatenate([special, any_bits, rng.normal(0, 3, 20000).astype("float32")], dtype="float32")
+    out = np.empty_like(x)
+    build(target, mapping(getattr(math, name)))(x, out, len(x))
+    with np.errstate(all="ignore"):
+        expected = exact(x.astype("float64")).astype("float32")
+    np.testing.assert_allclose(out, expected, rtol=5e-7, atol=3e-45)
+    assert (np.signbit(out) == np.signbit(expected))[expected == 0].all()
+
+
+@every_width
+@pytest.mark.parametrize("known", [False, True])
+@pytest.mark.parametrize("load_stride, store_stride", [(1, 1), (2, 3), (4, 2), (7, 5), (0, 1), (-1, 1)])
+def test_strided_vectors_touch_only_their_lanes(target, known, load_stride, store_stride):
+    count = 35
+    x, out = np.arange(400, dtype="float32"), np.zeros(400, "float32")
+    body = mapping(lambda v: v + 1.0, load_stride, store_stride, count if known else None)
+    build(target, body)(x[50:], out, count)
+    expected = np.zeros_like(out)
+    expected[np.arange(count) * store_stride] = 51 + np.arange(count) * load_stride
+    np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize("name", standard_targets())
+def test_every_family_of_vector_instructions_compiles(name):
+    target = standard_targets()[name]
+    b = write(target, mapping(lambda v: math.erf(math.log(math.tanh(math.exp(v)))), 2, 3))
+    assert compile_object(b.module.text(), target).startswith(b"\x7fELF")
+
+
+def test_identical_kernels_are_compiled_once():
+    def body(b, x, out, count):
+        for source, destination in ((x, out), (out, x)):
+            with b.outlined():
+                mapping(math.exp)(b, source, destination, count)
+
+    assert write(host_target(), body).module.text().count("define internal") == 1
+
+
+def test_parallel_items_run_once_each_under_concurrent_callers():
+    def body(b, x, out, count):
+        with parallel_for(b, count) as (item, _):
+            b.store(out + item, b.load(out + item) + b.load(x + item))
+
+    run = build(host_target(), body)
+
+    def caller(count):
+        x, out = np.ones(count, "float32"), np.zeros(count, "float32")
+        for _ in range(300):
+            run(x, out, count)
+        return (out == 300).all()
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(caller, [0, 1, 2, 3, 9, 1000, 50000]))
+
+
+def test_cache_survives_damage_and_an_unwritable_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAPHLIFT_CACHE_DIR", str(tmp_path))
+    assert cached("key", lambda: b"first") == b"first"
+    assert cached("key", lambda: b"second") == b"first"
+    (entry,) = tmp_path.iterdir()
+    entry.write_bytes(entry.read_bytes()[:-1])
+    assert cached("key", lambda: b"third") == b"third"
+    monkeypatch.setenv("GRAPHLIFT_CACHE_DIR", str(entry / "below a file"))
+    assert cached("key", lambda: b"fourth") == b"fourth"
