@@ -1,0 +1,4 @@
+"""Runs saved graphlift programs. It never imports `graphlift`."""
+
+from .errors import ModelError, RunError
+from .version import VERSION as __version__
