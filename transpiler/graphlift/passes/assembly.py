@@ -25,7 +25,7 @@ def _enclose(definition: Definition, original: CodeType) -> Node:
     tree.args.defaults, tree.args.kw_defaults = [], [None] * len(tree.args.kwonlyargs)
     for parameter in parameters(tree):
         parameter.annotation = None
-    outer = function(_FACTORY, signature({RUNTIME, *original.co_freevars}), [tree])
+    outer = function(_FACTORY, signature(sorted({RUNTIME, *original.co_freevars})), [tree])
     if definition.class_name:
         outer = gast.ClassDef(definition.class_name, [], [], [outer], [], [])
     return located(outer, start_of(tree))

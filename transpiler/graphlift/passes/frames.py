@@ -8,7 +8,6 @@ from graphlift.passes.build import (
     attribute,
     call,
     constant,
-    is_converter,
     load,
     located,
     signature,
@@ -16,29 +15,32 @@ from graphlift.passes.build import (
     tuple_of,
 )
 from graphlift.passes.scope import Scope
-from graphlift.passes.tree import Node, ScopeRewriter, parameters
-from graphlift.passes.usage import lists_variables
+from graphlift.passes.tree import Node, ScopeRewriter
+from graphlift.passes.usage import callee, lists_variables
 
 
-class ExplicitSuper(ScopeRewriter):
-    """`super()` becomes `super(__class__, self)`, which also works in an outlined function."""
-
+class _ExplicitSuper(ScopeRewriter):
     def __init__(self, scope: Scope) -> None:
-        self.function = scope.node
+        self.args = signature() if scope.is_class else scope.node.args
 
     def visit_Lambda(self, node: Node) -> Node:
         self.descend(node.args)
-        outer, self.function = self.function, node
+        outer, self.args = self.args, node.args
         node.body = self.visit(node.body)
-        self.function = outer
+        self.args = outer
         return node
 
     def visit_Call(self, node: Node) -> Node:
-        args = self.function.args
-        match node:
-            case gast.Call(func=gast.Name(id="super"), args=[], keywords=[]) if args.posonlyargs or args.args:
-                node.args = located([load("__class__"), load(parameters(self.function)[0].id)], node)
+        match node, self.args.posonlyargs + self.args.args:
+            case gast.Call(func=gast.Name(id="super"), args=[], keywords=[]), [first, *_]:
+                node.args = located([load("__class__"), load(first.id)], node)
         return self.descend(node)
+
+
+def spell_out_super(scope: Scope) -> None:
+    """`super()` becomes `super(__class__, self)`, which also works in an outlined function."""
+    if "super" in (scope.usage.reads | scope.usage.captured) - scope.locals:
+        scope.node.body = _ExplicitSuper(scope).visit_all(scope.node.body)
 
 
 class HideGenerated(ScopeRewriter):
@@ -54,12 +56,9 @@ class HideGenerated(ScopeRewriter):
         self.hidden = sorted(hidden)
 
     def visit_Call(self, node: Node) -> Node:
-        callee = node.func
-        while is_converter(callee, "call", "read"):
-            callee = callee.args[0]
-        if not lists_variables(call(callee, *node.args)):
+        if not lists_variables(node):
             return self.descend(node)
-        removals = [self._removal(callee.id, name) for name in self.hidden]
+        removals = [self._removal(callee(node).id, name) for name in self.hidden]
         result = subscript(tuple_of([*removals, load("found")]), constant(len(removals)))
         return located(call(gast.Lambda(signature(["found"]), result), node), node)
 

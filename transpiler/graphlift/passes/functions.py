@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -24,7 +25,7 @@ _conversions: CodeMap[CodeType | None] = CodeMap()
 _splits: CodeMap[dict[int, CodeType | None]] = CodeMap()
 _sources: CodeMap[str] = CodeMap()
 _parts: CodeMap[Definition] = CodeMap()
-_converted: CodeMap[None] = CodeMap()
+_converted: CodeMap[CodeType | None] = CodeMap()  # For a nested function, the code as the user wrote it.
 
 
 @contextmanager
@@ -40,6 +41,8 @@ def rewriting() -> Iterator[None]:
 
 
 def _definition(code: CodeType) -> Definition | None:
+    if code in _converted:  # A closure that converted code made can be split and printed like any other.
+        code = _converted[code] or code
     return _parts[code].copy() if code in _parts else find_definition(code)
 
 
@@ -68,9 +71,20 @@ def _convert(code: CodeType) -> CodeType | None:
         return None
     convert_function(definition.tree, definition.names, definition.class_name, observed=True)
     converted, _ = assemble(definition, code)
+    plain, rewritten = _nested_by_place(code), _nested_by_place(converted)
     for inner in all_code(converted):
         _converted[inner] = None
+    for place in plain.keys() & rewritten.keys():
+        _converted[rewritten[place]] = plain[place]
     return converted
+
+
+def _nested_by_place(code: CodeType) -> dict[tuple[str, int], CodeType]:
+    """The code objects nested in `code` that their name and first line identify."""
+    _, *nested = all_code(code)
+    places = [(inner.co_name, inner.co_firstlineno) for inner in nested]
+    counts = Counter(places)
+    return {place: inner for place, inner in zip(places, nested) if counts[place] == 1}
 
 
 def split(code: CodeType, line: int) -> CodeType | None:

@@ -9,8 +9,9 @@ from graphlift.passes.calls import Calls
 from graphlift.passes.comprehensions import Comprehensions
 from graphlift.passes.control_flow import ControlFlow
 from graphlift.passes.declarations import StripDeclarations, declare_variables
-from graphlift.passes.frames import ExplicitSuper, HideGenerated
+from graphlift.passes.frames import HideGenerated, spell_out_super
 from graphlift.passes.jumps import lower_jumps
+from graphlift.passes.ladders import Ladders
 from graphlift.passes.logic import Logic
 from graphlift.passes.matches import Matches
 from graphlift.passes.observe import Observe
@@ -39,10 +40,11 @@ def prepare(scope: Scope, *, in_class: bool) -> None:
     function = scope.node
     apply(StripDeclarations(), function)
     function.body = function.body or [gast.copy_location(gast.Pass(), function)]
-    if in_class and "super" in (scope.usage.reads | scope.usage.captured) - scope.locals:
-        apply(ExplicitSuper(scope), function)
+    if in_class:
+        spell_out_super(scope)
     scope.has_early_reads = mark_early_reads(scope)
     apply(Matches(scope), function)
+    apply(Ladders(scope), function)
 
 
 def finish(scope: Scope) -> None:
@@ -66,7 +68,9 @@ def convert_function(function: Node, names: Names, class_name: str | None, *, ob
 
 def _restructure(definition: Node, names: Names, *, in_class: bool, observed: bool) -> Iterator[Scope]:
     scope = Scope(definition, names)
-    if not scope.is_class:  # A temporary would become an attribute of the class.
+    if scope.is_class:  # Nothing that needs a temporary, which would become an attribute of the class.
+        spell_out_super(scope)
+    else:
         prepare(scope, in_class=in_class)
         apply(Targets(scope, everything=observed), definition)
     if scope.can_outline:

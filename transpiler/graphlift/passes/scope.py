@@ -25,6 +25,10 @@ class Names:
         self.functions: set[str] = set()
         self.scratch: set[str] = set()  # local to whichever def binds them, so never declared
 
+    def has_prefix(self, prefix: str) -> bool:
+        """Whether some variable of the function starts with `prefix`."""
+        return any(name.startswith(prefix) for name in self._taken)
+
     def _fresh(self, stem: str) -> str:
         while True:
             self._issued[stem] += 1

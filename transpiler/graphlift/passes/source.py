@@ -117,7 +117,7 @@ _parsed = lru_cache(maxsize=32)(_File)
 def _cached_site(code: CodeType) -> _Site | None:
     try:
         return _parsed("".join(linecache.getlines(code.co_filename)), code.co_filename).site_of(code)
-    except SyntaxError:  # The file has been edited, and is no longer Python.
+    except (SyntaxError, ValueError):  # The file has been edited, and is no longer Python.
         return None
 
 
@@ -133,7 +133,10 @@ def find_definition(code: CodeType) -> Definition | None:
     if isinstance(tree, gast.Lambda):
         tree = located(function("lambda_", tree.args, [located(gast.Return(tree.body), tree.body)]), tree)
     tree.decorator_list, tree.lineno = [], code.co_firstlineno
-    return Definition(tree, Names(tree), getattr(code, "co_qualname", site.qualname), site.class_name)
+    names = Names(tree)
+    if site.class_name and names.has_prefix(f"_{site.class_name.lstrip('_')}__"):
+        return None  # The passes would take `_Net__x` and `__x` for two variables.
+    return Definition(tree, names, getattr(code, "co_qualname", site.qualname), site.class_name)
 
 
 def binds_runtime(code: CodeType) -> bool:

@@ -1,7 +1,6 @@
 """Walking and rewriting gast trees."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, TypeAlias
 
 import gast
@@ -19,24 +18,19 @@ _PLAIN_DATA = "arg asname attr conversion ctx id is_async kind level module name
 # Annotations can be read back as text, and patterns only look like expressions: both stay as written.
 _VERBATIM = "annotation returns type_comment type_ignores type_params pattern"
 _NOT_CHILDREN = frozenset(f"{_PLAIN_DATA} {_VERBATIM}".split())
-_BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
-
-@cache
-def _child_fields(kind: Node) -> tuple[str, ...]:
-    if kind in (gast.Constant, gast.TypeAlias):
-        return ()
-    return tuple(field for field in kind._fields if field not in _NOT_CHILDREN)
-
-
-@cache
-def _block_fields(kind: Node) -> tuple[str, ...]:
-    return tuple(field for field in _BLOCK_FIELDS if field in kind._fields)
+_KINDS: list[Node] = [
+    kind for kind in vars(gast).values() if isinstance(kind, type) and issubclass(kind, gast.AST)
+]
+_CHILD_FIELDS = {kind: [field for field in kind._fields if field not in _NOT_CHILDREN] for kind in _KINDS}
+_CHILD_FIELDS[gast.Constant] = _CHILD_FIELDS[gast.TypeAlias] = []
+_BLOCK_FIELDS = {kind: [field for field in kind._fields if field in _BLOCKS] for kind in _KINDS}
 
 
 def children(node: Node) -> Iterator[Node]:
     """The nodes directly under `node` that passes may rewrite."""
-    for field in _child_fields(type(node)):
+    for field in _CHILD_FIELDS[type(node)]:
         value = getattr(node, field)
         if type(value) is list:
             yield from filter(None, value)
@@ -78,7 +72,7 @@ def inner_statements(node: Node) -> Block:
     """The statements and clauses directly inside a statement or clause, in the same scope."""
     if opens_scope(node):
         return []
-    return [inner for field in _block_fields(type(node)) for inner in getattr(node, field)]
+    return [inner for field in _BLOCK_FIELDS[type(node)] for inner in getattr(node, field)]
 
 
 def parameters(function: Node) -> list[Node]:
@@ -115,8 +109,8 @@ class Rewriter:
                 rewritten.append(new)
         return rewritten
 
-    def fields(self, node: Node) -> tuple[str, ...]:
-        return _child_fields(type(node))
+    def fields(self, node: Node) -> list[str]:
+        return _CHILD_FIELDS[type(node)]
 
     def descend(self, node: Node) -> Node:
         for field in self.fields(node):
@@ -134,16 +128,16 @@ class Rewriter:
 class ScopeRewriter(Rewriter):
     """Rewrites one scope: of a nested def or class, only the header."""
 
-    def fields(self, node: Node) -> tuple[str, ...]:
-        fields = _child_fields(type(node))
-        return tuple(field for field in fields if field != "body") if opens_scope(node) else fields
+    def fields(self, node: Node) -> list[str]:
+        fields = _CHILD_FIELDS[type(node)]
+        return [field for field in fields if field != "body"] if opens_scope(node) else fields
 
 
 class StatementRewriter(Rewriter):
     """Rewrites the statements of one scope, and enters no expression."""
 
-    def fields(self, node: Node) -> tuple[str, ...]:
-        return () if opens_scope(node) else _block_fields(type(node))
+    def fields(self, node: Node) -> list[str]:
+        return [] if opens_scope(node) else _BLOCK_FIELDS[type(node)]
 
 
 class HoistingRewriter(ScopeRewriter):

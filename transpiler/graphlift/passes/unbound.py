@@ -112,7 +112,7 @@ class _Analysis:
         if kind is gast.NamedExpr:
             return self.evaluate(node.value, unbound) - {node.target.id}
         if kind is gast.Lambda:
-            return self.evaluate(node.args, unbound) if node.args.defaults else unbound
+            return self.evaluate(node.args, unbound)
         if kind in COMPREHENSIONS:
             return self.evaluate(node.generators[0].iter, unbound)
         if kind is gast.arguments:

@@ -2,6 +2,7 @@
 
 import gast
 
+from graphlift.passes.build import is_converter
 from graphlift.passes.tree import Node, children, parameters
 
 _READ_FRAME_WHEN_BARE = frozenset({"locals", "vars", "dir"})
@@ -9,9 +10,17 @@ _READ_FRAME = frozenset({"eval", "exec"})
 _RETURN_FRAME = frozenset({"_getframe", "currentframe"})
 
 
+def callee(call: Node) -> Node:
+    """What `call` calls, even if the code has been converted."""
+    function = call.func
+    while is_converter(function, "call", "read"):
+        function = function.args[0]
+    return function
+
+
 def lists_variables(call: Node) -> bool:
     """Whether `call` is `locals()`, `vars()` or `dir()`."""
-    return type(call.func) is gast.Name and call.func.id in _READ_FRAME_WHEN_BARE and not call.args
+    return not call.args and getattr(callee(call), "id", None) in _READ_FRAME_WHEN_BARE
 
 
 class Usage:
@@ -67,7 +76,8 @@ class Usage:
         self.scan_all(children(node))
 
     def scan_AnnAssign(self, node: Node) -> None:
-        self.scan_all([*children(node), node.annotation])
+        if node.simple or node.value or type(node.target) is not gast.Name:  # `(x): int` binds nothing.
+            self.scan_all([*children(node), node.annotation])
 
     def scan_Import(self, node: Node) -> None:
         self.writes.update(alias.asname or alias.name.partition(".")[0] for alias in node.names)
@@ -95,7 +105,7 @@ class Usage:
         self.scan_all(children(node))
 
     def scan_Call(self, node: Node) -> None:
-        match node.func:
+        match callee(node):
             case gast.Name(id=name) if name in _READ_FRAME or name in _RETURN_FRAME or lists_variables(node):
                 self.sees_frame = True
             case gast.Attribute(attr=name) if name in _RETURN_FRAME:
