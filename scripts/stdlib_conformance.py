@@ -67,7 +67,7 @@ def install(name: str, form: str) -> None:
     """Make `import name` give a fresh copy of the module, in the given form."""
     path = Path(importlib.import_module(name).__file__ or "")
     if form == "printed":
-        text, path = passes.convert_module(path), Path(f"{name}.py").resolve()
+        text, path = passes.convert_module(path), Path(f"printed_{name}.py").resolve()
         path.write_text(text, encoding="utf-8")
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader

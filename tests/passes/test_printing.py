@@ -154,6 +154,7 @@ def test_awkward_literals_survive_printing(tmp_path):
     [
         ("def f(:\n", SyntaxError, "bad.py, line 1"),
         ("def f():\n    break\n", SyntaxError, "bad.py, line 2"),
+        ("class A:\n  def f(s, __x):\n    return _A__x\n", ValueError, "line 2: `__x` is also written"),
         ("import os as _gl\n", ValueError, "assigns the name `_gl`"),
     ],
 )

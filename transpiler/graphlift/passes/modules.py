@@ -19,7 +19,7 @@ from graphlift.passes.usage import Usage
 def convert_module(path: str | os.PathLike[str]) -> str:
     """The module at `path` with every def converted, as text to be saved in UTF-8.
 
-    Raises SyntaxError if the file is not valid Python, and ValueError if it has its own use for `_gl`.
+    Raises SyntaxError if the file is not valid Python, and ValueError if a name in it would clash.
     """
     filename = os.fspath(path)
     with tokenize.open(filename) as file:
@@ -45,7 +45,10 @@ def _convert_functions(block: Block, class_name: str | None) -> None:
         if isinstance(definition, gast.ClassDef):
             _convert_functions(definition.body, definition.name)
         else:
-            convert_function(definition, Names(definition), class_name, observed=False)
+            names = Names(definition)
+            if name := names.spelled_twice():
+                raise ValueError(f"line {definition.lineno}: `{name}` is also written with its class prefix")
+            convert_function(definition, names, class_name, observed=False)
 
 
 def _is_runtime_import(statement: Node) -> bool:

@@ -1,5 +1,6 @@
 """The facts about one function or class body that its passes share, and the supply of new names."""
 
+import re
 from collections import Counter
 
 import gast
@@ -25,9 +26,11 @@ class Names:
         self.functions: set[str] = set()
         self.scratch: set[str] = set()  # local to whichever def binds them, so never declared
 
-    def has_prefix(self, prefix: str) -> bool:
-        """Whether some variable of the function starts with `prefix`."""
-        return any(name.startswith(prefix) for name in self._taken)
+    def spelled_twice(self) -> str | None:
+        """A private variable that also appears mangled, as `__x` and `_Net__x`: the passes would see two."""
+        private = [name for name in self._taken if name.startswith("__") and not name.endswith("__")]
+        clashes = (name for name in private for other in self._taken if re.fullmatch(rf"_\w+{name}", other))
+        return min(clashes, default=None)
 
     def _fresh(self, stem: str) -> str:
         while True:

@@ -134,8 +134,8 @@ def find_definition(code: CodeType) -> Definition | None:
         tree = located(function("lambda_", tree.args, [located(gast.Return(tree.body), tree.body)]), tree)
     tree.decorator_list, tree.lineno = [], code.co_firstlineno
     names = Names(tree)
-    if site.class_name and names.has_prefix(f"_{site.class_name.lstrip('_')}__"):
-        return None  # The passes would take `_Net__x` and `__x` for two variables.
+    if names.spelled_twice():
+        return None
     return Definition(tree, names, getattr(code, "co_qualname", site.qualname), site.class_name)
 
 
