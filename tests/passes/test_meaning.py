@@ -95,6 +95,35 @@ PROGRAMS = {
                 except UnboundLocalError:
                     log("unbound")
     """,
+    "variable left unbound by a break": """
+        def f(log, n):
+            while True:
+                if n == 1:
+                    break
+                y = n
+                break
+            if n >= 0:
+                return y
+    """,
+    "variable that is live only through a break": """
+        def f(log, n):
+            for i in range(2):
+                if i >= 0:
+                    y = i
+                if i == n:
+                    break
+                y = -1
+            return y
+    """,
+    "variable that is live only through a swallowed error": """
+        import contextlib
+        def f(log, n):
+            with contextlib.suppress(ZeroDivisionError):
+                if n >= 0:
+                    y = "before"
+                y = 1 / n
+            return y
+    """,
     "return cancelled by cleanup": """
         import contextlib
         def f(log, n):
