@@ -7,16 +7,36 @@ and `a % 0` is `a`), so a dim may be evaluated early; whoever divides checks the
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, TypeVar, Union
 
 T = TypeVar("T")
 Dim: TypeAlias = Union[int, "Poly"]
 Monomial: TypeAlias = tuple["Atom", ...]
 PROOF_DEPTH = 4
+_allowance: contextvars.ContextVar[list[int] | None] = contextvars.ContextVar("allowance", default=None)
+
+
+@contextlib.contextmanager
+def limit_work(steps: int) -> Iterator[None]:
+    """Fail once the arithmetic in this block takes more steps: a few products can make a huge dim."""
+    token = _allowance.set([steps])
+    try:
+        yield
+    finally:
+        _allowance.reset(token)
+
+
+def _spend(steps: int) -> None:
+    if allowance := _allowance.get():
+        allowance[0] -= steps
+        if allowance[0] < 0:
+            raise ValueError("its symbolic sizes are too complex")
 
 
 class Atom:
@@ -84,6 +104,7 @@ class Apply(Atom):
             self.text = f" {sign} ".join(_operand_text(arg) for arg in args)
         else:
             self.text = f"{function}({', '.join(map(str, args))})"
+        _spend(len(self.text))
         self.low, self.high = _apply_bounds(function, [bounds(arg) for arg in args])
 
 
@@ -156,6 +177,7 @@ def _terms(dim: Dim) -> tuple[tuple[Monomial, int], ...]:
 def _collect(terms: Iterable[tuple[Monomial, int]]) -> Dim:
     total: dict[Monomial, int] = {}
     for monomial, coefficient in terms:
+        _spend(1 + len(monomial))
         total[monomial] = total.get(monomial, 0) + coefficient
     kept = sorted(((m, c) for m, c in total.items() if c), key=lambda term: (-len(term[0]), term[0]))
     if not kept:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from .dims import Dim, Symbol, is_nonnegative, substitute
 from .records import map_dims
@@ -15,7 +15,7 @@ class Relation:
     """`dim == 0`, `dim != 0` or `dim >= 0`."""
 
     dim: Dim
-    test: str
+    test: Literal["==", "!=", ">="]
 
     def decide(self) -> bool | None:
         """Yes, no, or `None` where the answer depends on the symbols."""
