@@ -66,11 +66,17 @@ class Model:
     frozen: frozenset[str] = frozenset()
     # The text of the lines that made ops, by file name and line number.
     source: dict[tuple[str, int], str] = field(default_factory=dict)
+    # Of the `.glift` file that the model was read from.
+    checksum: int | None = None
+
+    @property
+    def main_name(self) -> str:
+        """`forward`, or the first method of a model without one."""
+        return MAIN_METHOD if MAIN_METHOD in self.methods else next(iter(self.methods))
 
     @property
     def main(self) -> Method:
-        """`forward`, or the first method of a model without one."""
-        return self.methods.get(MAIN_METHOD) or next(iter(self.methods.values()))
+        return self.methods[self.main_name]
 
     def weights_of(self, method: Method) -> list[np.ndarray]:
         return [self.weights[str(weight.name)] for weight in method.program.weights]
