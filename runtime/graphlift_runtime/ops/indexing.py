@@ -114,7 +114,7 @@ class Gather(Op):
         return TensorType(common_dtype(self, ANY, x), _picked(self, check, x, indices, first=1))
 
     def kernel(self, x: np.ndarray, *indices: np.ndarray) -> np.ndarray:
-        if len(indices) == 1 and x.flags.c_contiguous:
+        if len(indices) == 1 and x.flags.c_contiguous and x.size:  # `take` skips its check if x is empty
             return x.take(indices[0], self.axis)
         return x[(slice(None),) * self.axis + indices]
 

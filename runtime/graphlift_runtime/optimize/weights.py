@@ -23,8 +23,9 @@ def split_weights(program: Program) -> tuple[Program, Program]:
     used = {value for node in main.body.walk() for value in node.inputs}
     used.update(value for node in main.body.walk() for block in node.blocks for value in block.results)
     used.update(main.outputs)
-    main.weights = [weight for weight in main.weights if weight in used]
-    prepare = splitter.prepare.finish([splitter.prepared(weight) for weight in main.weights])
+    kept = [weight for weight in main.weights if weight in used]
+    prepare = splitter.prepare.finish([splitter.prepared(weight) for weight in kept])
+    main.weights = kept
     return remove_dead(prepare), main
 
 
