@@ -1,1 +1,4 @@
-"""The native backend: a whole Program as one function of machine code."""
+"""The native backend: a whole Program as one function of machine code. See docs/native.md."""
+
+from graphlift_runtime.native.executable import Executable
+from graphlift_runtime.native.pipeline import compile_program

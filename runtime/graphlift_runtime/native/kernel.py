@@ -65,10 +65,14 @@ KERNELS: dict[type[Op], Kernel] = {}
 Emitter = TypeVar("Emitter", bound=Callable[[Call], None])
 
 
+def _all_axes(node: Node) -> list[int]:
+    return [value.ndim for value in node.inputs]
+
+
 def kernel(
     op: type[Any],
     accepts: Callable[[Node], bool] = lambda node: True,
-    contiguous_axes: Callable[[Node], Sequence[int]] = lambda node: [value.ndim for value in node.inputs],
+    contiguous_axes: Callable[[Node], Sequence[int]] = _all_axes,
     has_epilogue: bool = False,
 ) -> Callable[[Emitter], Emitter]:
     """Register the function that writes the code of `op`.

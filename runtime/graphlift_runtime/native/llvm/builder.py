@@ -63,6 +63,15 @@ class Builder(Memory):
         self.statement(f"br {{}}, label {taken}, label {after}{', !prof !0' * rare}", condition)
         self.current.scope.lines += [f"{taken[1:]}:", *body.lines, f"br label {after}", f"{after[1:]}:"]
 
+    def either(self, condition: Value, if_true: Callable[[], None], if_false: Callable[[], None]) -> None:
+        labels, after = [self.current.fresh(), self.current.fresh()], self.current.fresh()
+        self.statement(f"br {{}}, label {labels[0]}, label {labels[1]}", condition)
+        for label, side in zip(labels, (if_true, if_false)):
+            with self._nested() as body:
+                side()
+            self.current.scope.lines += [f"{label[1:]}:", *body.lines, f"br label {after}"]
+        self.statement(f"{after[1:]}:")
+
     @contextmanager
     def repeat(self) -> Iterator[Callable[[Value], None]]:
         """Run the body again and again. Gives a function that leaves if a condition holds."""

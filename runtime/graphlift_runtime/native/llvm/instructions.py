@@ -198,6 +198,8 @@ class Instructions:
         source, type = value.type, element.vector(value.type.lanes)
         if source is type:
             return value
+        if source.text == type.text and isinstance(value.constant, int) and value.constant >= 0:
+            return self.constant(value.constant, type)
         if type.kind == "b":
             return value.ne(0)
         if source.kind == "f" and type.kind != "f":
@@ -287,6 +289,12 @@ class Instructions:
     def call_void(self, name: str, *arguments: Index) -> None:
         text = self._call_text(name, "void", [self.value(argument) for argument in arguments])
         self.current.scope.lines.append(text)
+
+    def call_variadic(self, name: str, result: Type, fixed: Sequence[Value], rest: Sequence[Value]) -> Value:
+        signature = f"({', '.join(argument.type.text for argument in fixed)}, ...)"
+        self.module.declarations[name] = f"declare {result.text} @{name}{signature}"
+        slots = ", ".join(["{}"] * (len(fixed) + len(rest)))
+        return self.effect(result, f"call {result.text} {signature} @{name}({slots})", *fixed, *rest)
 
     def _call_text(self, name: str, result: str, arguments: Sequence[Value]) -> str:
         if name not in self.module.declarations:

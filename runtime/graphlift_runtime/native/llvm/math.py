@@ -6,17 +6,21 @@ NaN, infinities, signed zeros and subnormal numbers. Other widths call the C lib
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Sequence
 
-from graphlift_runtime.native.llvm.types import F32, I32, U64
+from graphlift_runtime.native.llvm.types import F32, F64, I32, U64
 from graphlift_runtime.native.llvm.values import Value
 
 # ln 2 in two parts. The first is short enough that its product with an exponent is exact.
 _LN2_HIGH = 0.693359375
 _LN2_LOW = math.log(2) - _LN2_HIGH
 # Adding this rounds a float32 to a whole number, which is then in the low bits of the sum.
-_ROUNDER = 1.5 * 2**23
+_ROUNDER, _WIDE_ROUNDER = 1.5 * 2**23, 1.5 * 2**52
+_PI_HIGH = round(math.pi * 2**28) / 2**28
+_PI_LOW = math.pi - _PI_HIGH + math.sin(math.pi)
 
 # Coefficients, constant term first.
 _EXP = (1.0, 1.0, 0.499992307, 0.166671151, 0.0418902726, 0.00831250772)
@@ -25,15 +29,18 @@ _LOG1P_TAIL = (
     *(-0.5, 0.333333317, -0.25000821, 0.200012269, -0.166233573),
     *(0.14201758, -0.131601824, 0.12761577, -0.0763449641),
 )
+_SIN = (1.0, -0.166666602, 0.00833307954, -0.000198104124, 2.60725247e-06)
 _ERF_NUMERATOR = (1.12837915, 0.190407279, 0.0527488364, 0.00376565355, 0.000284883853, 2.05008491e-06)
 _ERF_DENOMINATOR = (1.0, 0.502076798, 0.114109453, 0.0149692894, 0.00116254497, 3.80917497e-05)
 
 
 def library(name: str, *operands: Value) -> Value:
     """The C library's function `name` on each lane."""
-    b, type = operands[0].builder, operands[0].type
+    b = operands[0].builder
+    values = b.unify(*operands)
+    type = values[0].type
     name += "f" if type.bits == 32 else ""
-    lanes = [[b.extract(operand, lane) for operand in operands] for lane in range(type.lanes)]
+    lanes = [[b.extract(operand, lane) for operand in values] for lane in range(type.lanes)]
     return b.pack([b.call_pure(name, type.element, *arguments) for arguments in lanes])
 
 
@@ -53,16 +60,28 @@ def exp(x: Value) -> Value:
     return power * _two_to(half) * _two_to(exponent - half)
 
 
+def expm1(x: Value) -> Value:
+    if x.type.element is not F32:
+        return library("expm1", x)
+    b = x.builder
+    return b.intrinsic("copysign", b.select(abs(x) < 20.0, _moderate_expm1(x), exp(x) - 1.0), x)
+
+
+def _moderate_expm1(x: Value) -> Value:
+    b = x.builder
+    shifted, remainder = _split_by_ln2(x)
+    scale = _two_to(_bits(shifted))
+    small = b.fma(_polynomial(remainder, _EXPM1_TAIL), remainder * remainder, remainder)
+    return b.fma(small, scale, scale - 1.0)
+
+
 def tanh(x: Value) -> Value:
     if x.type.element is not F32:
         return library("tanh", x)
     b = x.builder
     doubled = abs(x) + abs(x)
-    shifted, remainder = _split_by_ln2(b.select(doubled > 20.0, 20.0, doubled))
-    scale = _two_to(_bits(shifted))
-    small = b.fma(_polynomial(remainder, _EXPM1_TAIL), remainder * remainder, remainder)
-    expm1 = b.fma(small, scale, scale - 1.0)
-    return b.intrinsic("copysign", expm1 / (expm1 + 2.0), x)
+    grown = _moderate_expm1(b.select(doubled > 20.0, 20.0, doubled))
+    return b.intrinsic("copysign", grown / (grown + 2.0), x)
 
 
 def erf(x: Value) -> Value:
@@ -88,6 +107,51 @@ def log(x: Value) -> Value:
     result = b.fma(exponent, _LN2_HIGH, fraction + tail)
     outside = b.select(x.eq(0.0), b.constant(-math.inf, x.type), math.nan)
     return b.select(x > 0.0, b.select(x < math.inf, result, x), outside)
+
+
+def log1p(x: Value) -> Value:
+    if x.type.element is not F32:
+        return library("log1p", x)
+    b, rounded = x.builder, x + 1.0
+    # The quotient makes up for what rounding the sum lost.
+    return b.select(rounded.eq(1.0) | rounded.eq(math.inf), x, log(rounded) * (x / (rounded - 1.0)))
+
+
+def sin(x: Value) -> Value:
+    return _sinusoid("sin", x, 0.0)
+
+
+def cos(x: Value) -> Value:
+    return _sinusoid("cos", x, 0.5)
+
+
+def _sinusoid(name: str, x: Value, phase: float) -> Value:
+    """`sin(x + phase * pi)`. The argument is reduced in float64, and by the C library if it is huge."""
+    if x.type.element is not F32:
+        return library(name, x)
+    b = x.builder
+    wide = b.cast(x, F64)
+    shifted = b.fma(wide, 1 / math.pi, phase) + _WIDE_ROUNDER
+    turns = shifted - _WIDE_ROUNDER - phase
+    remainder = b.cast(b.fma(turns, -_PI_LOW, b.fma(turns, -_PI_HIGH, wide)), F32)
+    sine = remainder * _polynomial(remainder * remainder, _SIN)
+    result = b.variable(b.bitcast(_bits(sine) ^ b.cast(_bits(shifted), I32) << 31, x.type))
+    with b.when(b.reduce(abs(x) > 1e6, operator.or_), rare=True):
+        result.set(b.select(abs(x) > 1e6, library(name, x), result.value))
+    return result.value
+
+
+def power(base: Value, exponent: Value) -> Value:
+    b, known = base.builder, exponent.constant
+    if known == 0.5:
+        return b.intrinsic("sqrt", base)
+    if known == -0.5:
+        return b.select(base.eq(-math.inf), 0.0, 1.0 / b.intrinsic("sqrt", base + 0.0))
+    if known in (-1, 0, 1, 2, 3, 4):
+        assert isinstance(known, int | float)
+        product = functools.reduce(operator.mul, [base] * abs(int(known)), b.constant(1.0, base.type))
+        return 1.0 / product if known < 0 else product
+    return library("pow", base, exponent)
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from graphlift_runtime.native.llvm.types import Type
 
 if TYPE_CHECKING:
-    from graphlift_runtime.native.llvm.instructions import Instructions
+    from graphlift_runtime.native.llvm.builder import Builder
     from graphlift_runtime.native.llvm.module import Scope
 
 
@@ -23,13 +23,14 @@ class Value:
 
     def __init__(
         self,
-        builder: Instructions,
+        builder: Any,
         type: Type,
         name: str,
         scope: Scope | None = None,
         constant: float | tuple[float, ...] | None = None,
     ) -> None:
-        self.builder, self.type, self.name, self.scope, self.constant = builder, type, name, scope, constant
+        self.builder: Builder = builder
+        self.type, self.name, self.scope, self.constant = type, name, scope, constant
 
     def __repr__(self) -> str:
         return f"{self.type.text} {self.name}"

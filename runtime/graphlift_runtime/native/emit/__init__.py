@@ -1,0 +1,1 @@
+"""From the steps of the loop IR to LLVM IR."""

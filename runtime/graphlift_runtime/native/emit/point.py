@@ -1,0 +1,78 @@
+"""Expressions evaluated at one index of a nest, or at a vector of indices along one axis."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from graphlift_runtime.native.emit.storage import Storage
+from graphlift_runtime.native.llvm import Index, Value
+from graphlift_runtime.native.loops.expr import Apply, Buffer, Const, Expr, Load, Position, machine_type
+from graphlift_runtime.native.loops.layout import Layout
+
+
+@dataclass
+class Point:
+    """A value that is the same in every lane stays a scalar."""
+
+    storage: Storage
+    index: Sequence[Index] = ()
+    axis: int | None = None
+    lanes: int = 1
+    mask: Value | None = None
+    # Buffers that do not change while the nest runs, and buffers whose element here is already known.
+    fixed: Collection[Buffer] = ()
+    given: dict[Buffer, Value] = field(default_factory=dict)
+    _values: dict[Expr, Value] = field(default_factory=dict)
+
+    def value(self, expr: Expr) -> Value:
+        if expr not in self._values:
+            self._values[expr] = self._evaluate(expr)
+        return self._values[expr]
+
+    def store(self, place: Load, value: Value) -> None:
+        b = self.storage.b
+        indirect = self.value(place.args[0]) if place.args else 0
+        pointer = self._advanced(self.storage.pointer(place.buffer), place.layout) + indirect
+        b.store(pointer, b.splat(value, self.lanes), self.mask, self._stride(place.layout))
+
+    def _evaluate(self, expr: Expr) -> Value:
+        b = self.storage.b
+        if isinstance(expr, Apply):
+            return expr.function(*map(self.value, expr.args))
+        if isinstance(expr, Const):
+            return b.constant(expr.value, machine_type(expr.dtype))
+        if isinstance(expr, Position):
+            start, stride = self._advanced(b.constant(0), expr.layout), self._stride(expr.layout)
+            return start if _is_zero(stride) else start + b.iota(self.lanes) * stride
+        assert isinstance(expr, Load)
+        return self.given[expr.buffer] if expr.buffer in self.given else self._load(expr)
+
+    def _load(self, load: Load) -> Value:
+        b, is_fixed, stride = self.storage.b, load.buffer in self.fixed, self._stride(load.layout)
+        pointer = self._advanced(self.storage.pointer(load.buffer), load.layout)
+        if load.args:
+            indirect = self.value(load.args[0])
+            if indirect.type.lanes > 1:
+                return b.gather(pointer, indirect + b.iota(self.lanes) * stride, self.mask)
+            pointer = pointer + indirect
+        if _is_zero(stride):
+            return b.load(pointer, fixed=is_fixed)
+        return b.load(pointer, self.lanes, self.mask, stride, is_fixed)
+
+    def _advanced(self, origin: Value, layout: Layout) -> Value:
+        """Added from the outermost loop inwards, so that each partial sum leaves the loops within."""
+        dim = self.storage.frame.dim
+        origin = origin + dim(layout.offset)
+        for position, stride in zip(self.index, layout.strides):
+            origin = origin + position * dim(stride)
+        return origin
+
+    def _stride(self, layout: Layout) -> Index:
+        return (
+            0 if self.axis is None or self.lanes == 1 else self.storage.frame.dim(layout.strides[self.axis])
+        )
+
+
+def _is_zero(stride: Index) -> bool:
+    return isinstance(stride, int) and stride == 0

@@ -1,0 +1,1 @@
+"""Small kernels that are not nests of independent iterations."""

@@ -1,0 +1,98 @@
+"""Stable argsort along the last axis, on unsigned keys: by insertion when few are wanted, else by radix."""
+
+from __future__ import annotations
+
+from graphlift_runtime.ir import dims
+from graphlift_runtime.native.kernel import Call
+from graphlift_runtime.native.llvm import I64, Builder, Index, Type, Value
+from graphlift_runtime.native.loops.tiling import THREADED_WORK
+from graphlift_runtime.native.support.pool import parallel_for
+
+_MOST_INSERTED = 40
+_DIGIT_BITS = 8
+
+
+def sort_key(descending: bool, x: Value) -> Value:
+    """An unsigned integer that sorts as `x` should: both zeros alike, and NaN above all."""
+    b, unsigned = x.builder, x.type.stored.element.as_kind("u")
+    top = 1 << unsigned.bits - 1
+    if x.type.kind == "f":
+        bits = b.bitcast(x + 0.0, x.type.as_kind("i"))
+        key = b.cast(b.select(x.is_nan(), -1, bits ^ ((bits >> unsigned.bits - 1) | top)), unsigned)
+    else:
+        key = b.cast(x, unsigned) ^ (top if x.type.kind == "i" else 0)
+    return ~key if descending else key
+
+
+def emit_argsort(call: Call) -> None:
+    b, (keys,), (result,) = call.b, call.inputs, call.outputs
+    shape, axis = call.node.inputs[0].shape, call.node.op.axis
+    rows, length, count = (
+        call.dim(dims.product((*shape[:axis], *shape[axis + 1 :]))),
+        keys.dims[-1],
+        result.dims[-1],
+    )
+    element = keys.pointer.type.pointee
+    assert element
+    threads = 1 if len(shape) == 1 else b.target.threads
+    spare_keys, spare_order = (call.scratch(type, 2 * threads * shape[axis]) for type in (element, I64))
+    with parallel_for(b, rows, rows * length > THREADED_WORK // 64) as (row, thread):
+        given, order = keys.pointer + row * length, result.pointer + row * count
+        own_keys, own_order = spare_keys + thread * 2 * length, spare_order + thread * 2 * length
+        b.either(
+            b.compare("le", count, _MOST_INSERTED),
+            lambda: _insert_each(b, given, length, own_keys, order, count),
+            lambda: b.copy(order, _radix_sort(b, element, given, length, own_keys, own_order), count),
+        )
+
+
+def _insert_each(b: Builder, given: Value, length: Index, best: Value, order: Value, count: Index) -> None:
+    """Keep the least `count` keys sorted in `best`. Most of a long row is turned away by one comparison."""
+    with b.loop(0, length) as position:
+        key, hole = b.load(given + position), b.variable(b.least(position, count))
+        with b.repeat() as leave_if:
+            leave_if(hole.value.eq(0))
+            before = b.load(best + (hole.value - 1))
+            leave_if(before <= key)
+            with b.when(hole.value < count):
+                b.store(best + hole.value, before)
+                b.store(order + hole.value, b.load(order + (hole.value - 1)))
+            hole.set(hole.value - 1)
+        with b.when(hole.value < count):
+            b.store(best + hole.value, key)
+            b.store(order + hole.value, b.value(position))
+
+
+def _radix_sort(b: Builder, element: Type, given: Value, length: Index, keys: Value, order: Value) -> Value:
+    """Sort a digit at a time between the two halves of `keys` and `order`. Gives the sorted positions."""
+    digits = 1 << _DIGIT_BITS
+    counts, half = b.stack(I64, digits), b.variable(0)
+    b.copy(keys, given, length)
+    with b.loop(0, length) as position:
+        b.store(order + position, b.value(position))
+    with b.loop(0, element.bits, _DIGIT_BITS) as shift:
+        source, target = half.value, length - half.value
+
+        def counter(key: Value) -> Value:
+            return counts + (b.cast(key, I64) >> shift & digits - 1)
+
+        with b.loop(0, digits, 8) as digit:
+            b.store(counts + digit, b.constant(0, I64.vector(8)))
+        with b.loop(0, length) as position:
+            slot = counter(b.load(keys + source + position))
+            b.store(slot, b.load(slot) + 1)
+        # A digit that every key shares changes nothing.
+        with b.when(b.load(counter(b.load(keys + source))).ne(length)):
+            start = b.variable(target)
+            with b.loop(0, digits) as digit:
+                members = b.load(counts + digit)
+                b.store(counts + digit, start.value)
+                start.set(start.value + members)
+            with b.loop(0, length) as position:
+                key = b.load(keys + source + position)
+                place = b.load(counter(key))
+                b.store(counter(key), place + 1)
+                b.store(keys + place, key)
+                b.store(order + place, b.load(order + source + position))
+            half.set(target)
+    return order + half.value

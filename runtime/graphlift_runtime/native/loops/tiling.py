@@ -1,0 +1,187 @@
+"""Nests that work row by row share tiles of rows, so that what passes between them stays in cache.
+
+Tiles are also the unit of work for threads. Their size does not depend on the number of threads, and
+so neither does any result.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from graphlift_runtime.ir import Dim, dims
+from graphlift_runtime.native.llvm import Target
+from graphlift_runtime.native.loops.expr import Buffer, Expr, Load, Position, rewriter
+from graphlift_runtime.native.loops.layout import Layout, estimate
+from graphlift_runtime.native.loops.nest import Nest, Write
+from graphlift_runtime.native.loops.steps import (
+    TILE,
+    TILE_ROWS,
+    Action,
+    Buffers,
+    Step,
+    Tiled,
+    outer_index,
+    work_of,
+)
+
+# Instructions times elements from which a second thread saves more than it costs.
+THREADED_WORK = 300_000
+_MOST_NESTS = 16
+# Elements in a tile: where nests pass data on, and where one nest is only being shared out.
+_CACHED_TILE, _STREAMED_TILE = 2048, 4096
+_LONGEST_CACHED_ROW = 1 << 14
+
+
+@dataclass(eq=False)
+class RowGroup(Action):
+    """Nests whose first `axes` axes agree, and which pass data only within one index of those axes."""
+
+    nests: list[Nest]
+    axes: int
+
+    @staticmethod
+    def of(nest: Nest) -> RowGroup:
+        return RowGroup([nest], 0 if nest.is_ordered else min(nest.reduced, default=len(nest.shape)))
+
+    @cached_property
+    def read(self) -> Buffers:
+        return {buffer: None for nest in self.nests for buffer in nest.read}
+
+    @cached_property
+    def written(self) -> Buffers:
+        return {buffer: None for nest in self.nests for buffer in nest.written}
+
+    def joined(self, other: RowGroup) -> RowGroup | None:
+        nests = [*self.nests, *other.nests]
+        if len(nests) > _MOST_NESTS or not any(buffer in self.written for buffer in other.read):
+            return None
+        passed = [access for nest in nests for access in nest.accesses if access.buffer in self.written]
+        shape = nests[0].shape
+        for axes in range(min(self.axes, other.axes), 0, -1):
+            if nests[-1].shape[:axes] == shape[:axes] and all(_stays_in_row(a, shape[:axes]) for a in passed):
+                # Long rows are worth it only where a reduction leaves no shorter ones.
+                is_finest = any(axes in nest.reduced for nest in nests)
+                longest = max(estimate(dims.product(nest.shape[axes:])) for nest in nests)
+                return RowGroup(nests, axes) if is_finest or longest <= _LONGEST_CACHED_ROW else None
+        return None
+
+    def steps(self, users: Mapping[Buffer, int], target: Target) -> list[Step]:
+        """The steps that run the group. `users` counts the steps that touch each buffer."""
+        work: Dim = sum(map(work_of, self.nests))
+        is_small = isinstance(work, int) and work < THREADED_WORK
+        if len(self.nests) == 1:
+            return (
+                [self.nests[0]] if is_small or self.nests[0].is_ordered else _shared_out(self.nests[0], work)
+            )
+        largest = max(estimate(nest.size) for nest in self.nests)
+        if is_small and 8 * largest <= target.l1_bytes:
+            return list(self.nests)
+        touches = Counter(buffer for nest in self.nests for buffer in nest.read | nest.written)
+        local = [buffer for buffer in self.written if touches[buffer] == users[buffer] > 1]
+        local = [
+            b for b in local if all(_stays_in_row(a, self.nests[0].shape[: self.axes]) for a in self._uses(b))
+        ]
+        common = [axis for axis in range(1, self.axes) if all(nest.continues(axis) for nest in self.nests)]
+        nests = [nest.joined(common) for nest in self.nests]
+        return [_tiled(nests, self.axes - len(common), local, _CACHED_TILE, work)]
+
+    def _uses(self, buffer: Buffer) -> list[Load]:
+        return [access for nest in self.nests for access in nest.accesses if access.buffer is buffer]
+
+
+def _stays_in_row(access: Load, rows: tuple[Dim, ...]) -> bool:
+    """Whether the buffer divides into `rows`, and `access` keeps to the row of its own index.
+
+    The strides prove it: an access that strayed would leave the buffer in the first row or the last.
+    """
+    stride = access.layout.strides[len(rows) - 1]
+    for axis in reversed(range(len(rows))):
+        if access.layout.strides[axis] != stride:
+            return False
+        stride = stride * rows[axis]
+    return not access.args and stride == access.buffer.size
+
+
+def _shared_out(nest: Nest, work: Dim) -> list[Step]:
+    """One nest in tiles, so that threads can share it."""
+    nest = nest.collapsed()
+    kept = [axis for axis in range(len(nest.shape)) if axis not in nest.reduced]
+    splits = all(write.reduction not in ("argmax", "argmin") for write in nest.writes)
+    if splits and 0 in nest.reduced and kept in ([], [len(nest.shape) - 1]):
+        return _split_reduction(nest, kept, work)
+    if not kept:
+        return [nest]
+    return [_tiled([nest.picked([*kept, *sorted(nest.reduced)])], len(kept), [], _STREAMED_TILE, work)]
+
+
+def _split_reduction(nest: Nest, kept: list[int], work: Dim) -> list[Step]:
+    """Reduce each tile of the first axis, then the tiles' results. That also keeps long sums accurate."""
+    rows = _rows(nest.shape[0], dims.product(nest.shape[1:]), _STREAMED_TILE, least=32 if kept else 1)
+    shape = ((nest.shape[0] + rows - 1) // rows, *(nest.shape[axis] for axis in kept))
+    tile = _on_tile(nest, 0, rows, {})
+    first, second = [], []
+    for write, whole in zip(tile.writes, nest.writes):
+        if write.reduction:
+            partial = Buffer(write.place.dtype, dims.product(shape))
+            strides = tuple(int(axis in kept) for axis in range(len(nest.shape)))
+            place = Load(partial, Layout(TILE.dim * dims.product(shape[1:]), strides))
+            write = replace(write, place=place)
+            total = Load(whole.place.buffer, whole.place.layout.picked([None, *kept]))
+            second.append(Write(total, Load(partial, Layout.row_major(shape)), write.reduction))
+        first.append(write)
+    extent = nest.shape[0]
+    return [
+        Tiled([_sized(replace(tile, writes=tuple(first)), extent, rows)], (), extent, rows, [], work),
+        Nest(shape, tuple(second), frozenset([0]), location=nest.location),
+    ]
+
+
+def _tiled(nests: list[Nest], axes: int, local: list[Buffer], elements: int, work: Dim) -> Tiled:
+    def row(axis: int) -> Dim:
+        return max((dims.product(nest.shape[axis + 1 :]) for nest in nests), key=estimate)
+
+    axis = next((axis for axis in range(axes) if estimate(row(axis)) <= elements), axes - 1)
+    outer, extent = nests[0].shape[:axis], nests[0].shape[axis]
+    # A nest that reduces down columns runs along the tiled axis, and needs whole vectors of it.
+    by_columns = any(load.layout.strides[axis] == 1 and nest.reduced for nest in nests for load in nest.loads)
+    rows = _rows(extent, row(axis), elements, least=64 if by_columns and len(nests) == 1 else 1)
+    strides = {access.buffer: access.layout.strides[axis] for nest in nests for access in nest.accesses}
+    shrunk = {buffer: Buffer(buffer.dtype, rows * strides[buffer]) for buffer in local}
+    tiles = [_sized(_on_tile(nest, axis, rows, shrunk), extent, rows) for nest in nests]
+    return Tiled(tiles, outer, extent, rows, list(shrunk.values()), work)
+
+
+def _rows(extent: Dim, row: Dim, elements: int, least: int = 1) -> Dim:
+    """How many rows make a tile of about `elements`."""
+    if not isinstance(row, int):
+        return dims.maximum(elements // dims.maximum(row, 1), least)
+    rows = max(elements // max(row, 1), least)
+    rows = 1 << rows.bit_length() - 1
+    return min(rows, max(extent, 1)) if isinstance(extent, int) else rows
+
+
+def _on_tile(nest: Nest, axis: int, rows: Dim, shrunk: Mapping[Buffer, Buffer]) -> Nest:
+    """`nest` from the corner of the current tile, without the axes before `axis`."""
+    corner = [*(outer_index(outer).dim for outer in range(axis)), TILE.dim * rows]
+
+    def move(leaf: Load | Position) -> Expr:
+        is_local = isinstance(leaf, Load) and leaf.buffer in shrunk
+        layout = Layout(
+            (leaf.layout if is_local else leaf.layout.shifted(corner)).offset, leaf.layout.strides[axis:]
+        )
+        return (
+            Load(shrunk.get(leaf.buffer, leaf.buffer), layout, *leaf.args)
+            if isinstance(leaf, Load)
+            else Position(layout)
+        )
+
+    reduced = frozenset(old - axis for old in nest.reduced)
+    return replace(nest.rewritten(rewriter(move)), shape=nest.shape[axis:], reduced=reduced)
+
+
+def _sized(nest: Nest, extent: Dim, rows: Dim) -> Nest:
+    is_even = isinstance(rows, int) and extent % rows == 0
+    return replace(nest, shape=(rows if is_even else TILE_ROWS.dim, *nest.shape[1:]))

@@ -1,0 +1,48 @@
+"""Elementwise ops only grow an expression."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from graphlift_runtime import ops
+from graphlift_runtime.ir import BOOL, Effect, Node, Op, Shape
+from graphlift_runtime.native.llvm import Type
+from graphlift_runtime.native.loops import arithmetic
+from graphlift_runtime.native.loops.expr import Apply, Const
+from graphlift_runtime.native.lower.context import Context, rule
+from graphlift_runtime.native.lower.tensor import Tensor
+
+
+def apply(cx: Context, op: type[Op], operands: Sequence[Tensor], dtype: np.dtype, shape: Shape) -> Tensor:
+    function, cost = arithmetic.FUNCTIONS[op]
+    stretched = {tensor: cx.broadcast(tensor, shape).expr for tensor in dict.fromkeys(operands)}
+    return Tensor(shape, Apply(function, dtype, *map(stretched.__getitem__, operands), cost=cost))
+
+
+def cast(x: Tensor, dtype: np.dtype) -> Tensor:
+    return Tensor(x.shape, Apply(partial(arithmetic.cast, Type.of(dtype)), dtype, x.expr))
+
+
+@rule(*arithmetic.FUNCTIONS)
+def _elementwise(cx: Context, node: Node, *operands: Tensor) -> Tensor:
+    (result,) = node.outputs
+    return apply(cx, type(node.op), operands, result.dtype, result.shape)
+
+
+@rule(ops.FloorDiv, ops.Mod)
+def _division(cx: Context, node: Node, a: Tensor, divisor: Tensor) -> Tensor:
+    if node.op.effect(*(value.type for value in node.inputs)) != Effect.NONE:
+        divisor = cx.computed(divisor)
+        nonzero = apply(cx, ops.NotEqual, [divisor, Tensor((), Const(divisor.dtype, 0))], BOOL, divisor.shape)
+        cx.guard(
+            cx.scalar(cx.reduce(nonzero, range(divisor.rank), "min")), lambda: "integer division by zero"
+        )
+    return _elementwise(cx, node, a, divisor)
+
+
+@rule(ops.Cast)
+def _cast(cx: Context, node: Node, x: Tensor) -> Tensor:
+    return cast(x, node.op.dtype)

@@ -1,0 +1,188 @@
+"""The walk over a Program's blocks, and the choice between a kernel, a rule and a callback for each node."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from graphlift_runtime import ops
+from graphlift_runtime.interpreter.lifetimes import last_uses
+from graphlift_runtime.ir import (
+    Block,
+    Inference,
+    ListType,
+    Node,
+    Op,
+    Program,
+    Requirement,
+    Symbol,
+    Type,
+    Value,
+    dims,
+    symbols_in,
+)
+from graphlift_runtime.native.kernel import KERNELS, Kernel
+from graphlift_runtime.native.loops.expr import Buffer, has_arithmetic
+from graphlift_runtime.native.loops.steps import PRIVATE, Body, Callback, Invoke, Ports, Stored
+from graphlift_runtime.native.lower.context import RULES, Context
+from graphlift_runtime.native.lower.items import Items
+from graphlift_runtime.native.lower.tensor import Tensor
+from graphlift_runtime.optimize import decompose
+
+# An expression is stored once it is dearer than this: if it has several uses, and in any case.
+_MOST_REPEATED_COST, _MOST_COST = 2, 120
+_ARITHMETIC = (ops.Elementwise, ops.Cast, ops.Reduce, ops.ArgReduce, ops.Argsort, ops.Softmax, ops.Fold)
+
+
+@dataclass
+class Lowered:
+    inputs: Ports
+    weights: Ports
+    constants: dict[Buffer, np.ndarray]
+    body: Body
+
+
+def decompose_for_lowering(program: Program) -> Program:
+    """Replace the composite ops that have neither a rule nor a kernel that accepts them."""
+
+    def is_wanted(op: Op, *operands: Value) -> bool:
+        results = op.infer(Inference(lambda low: Symbol(PRIVATE, low)), *(value.type for value in operands))
+        node, kernel = Node(op, operands, (Value(results),)), KERNELS.get(type(op))
+        return not (kernel and kernel.accepts(node)) and not (type(op) in RULES and _is_lowerable(node))
+
+    composites = (node for node in program.body.walk() if hasattr(node.op, "decompose"))
+    return decompose(program, is_wanted) if any(is_wanted(n.op, *n.inputs) for n in composites) else program
+
+
+def lower_program(program: Program) -> Lowered:
+    if any(symbol.text.startswith(PRIVATE) for symbol in program.definers()):
+        raise ValueError(f"the name of a size may not begin with {PRIVATE!r}")
+    lowering = Lowering()
+    given = [*program.inputs, *program.weights]
+    symbols = {symbol for value in given for symbol, _ in value.bare_symbols()}
+    inputs, arguments = lowering.ports(program.inputs, symbols)
+    weights, fixed = lowering.ports(program.weights, symbols - inputs.symbols.keys())
+    lowering.outer = dict(zip(program.weights, fixed))
+    types = [value.type for value in program.outputs]
+    body = lowering.body(program.body, dict(zip(program.inputs, arguments)), types, symbols)
+    return Lowered(inputs, weights, lowering.constants, body)
+
+
+class Lowering(Context):
+    def ports(self, values: Sequence[Value], defines: Collection[Symbol]) -> tuple[Ports, list[Any]]:
+        """Buffers for values that arrive from elsewhere, and the lowered values over them."""
+        ports, lowered = Ports([], {}), list[Any]()
+        for value in values:
+            if isinstance(value.type, ListType):
+                length, total = self.fresh_symbol(), self.fresh_symbol()
+                tensors = Items.unwritten_parts(value.type, length.dim, total.dim)
+                lowered.append(Items.from_parts(tensors))
+                defined: Collection[Symbol] = (length, total)
+            else:
+                tensors, defined = [Tensor.unwritten(value.dtype, value.shape)], defines
+                lowered += tensors
+            for tensor in tensors:
+                for axis, size in enumerate(tensor.shape):
+                    if (symbol := dims.as_symbol(size)) and symbol in defined:
+                        ports.symbols.setdefault(symbol, (len(ports.tensors), axis))
+                ports.tensors.append(self.stored(tensor))
+        return ports, lowered
+
+    def handed(self, lowered: Iterable[Any], types: Iterable[Type]) -> list[Stored]:
+        """Values in the form that `ports` receives for these types."""
+        tensors: list[Tensor] = []
+        for value, type in zip(lowered, types):
+            tensors += value.parts(self, type) if isinstance(type, ListType) else [value]
+        return [self.stored(tensor) for tensor in tensors]
+
+    def body(
+        self, block: Block, own: dict[Value, Any], types: Sequence[Type], defines: Collection[Symbol] = ()
+    ) -> Body:
+        """Lower a block. `own` are its parameters, and the outer values that nothing after it needs."""
+        saved = self.steps, self.live, self.outer, self.location
+        self.steps, self.live, self.outer = [], dict(own), self.outer | self.live
+        self._define_data(own, defines)
+        deaths = last_uses(block, own)
+        uses = Counter(value for node in block.nodes for value in set(node.inputs))
+        uses.update(block.results * 2)
+        for value in deaths[None]:
+            del self.live[value]
+        for node in block.nodes:
+            self._node(node, deaths[node], uses)
+        body = Body(self.steps, self.handed(map(self.lookup, block.results), types))
+        self.steps, self.live, self.outer, self.location = saved
+        return body
+
+    def lookup(self, value: Value) -> Any:
+        return self.live[value] if value in self.live else self.outer[value]
+
+    def _node(self, node: Node, dying: list[Value], uses: Counter[Value]) -> None:
+        self.location = node.location
+        for requirement in node.requires:
+            symbols = sorted(symbols_in(requirement))
+            self.require(
+                requirement.relation, partial(_describe, requirement, symbols), *(s.dim for s in symbols)
+            )
+        for value in (value for block in node.blocks for value in block.free_values()):
+            # Stored here, so that it is neither computed on every trip nor stored on one side only.
+            if isinstance(self.live.get(value), Tensor):
+                self.live[value] = self.computed(self.live[value])
+        operands = [self.lookup(value) for value in node.inputs]
+        released = {value: self.live.pop(value) for value in dying if value in self.live}
+        results = (
+            RULES[type(node.op)](self, node, released, *operands)
+            if node.blocks
+            else self._plain(node, operands)
+        )
+        for value, result in zip(node.outputs, results):
+            if isinstance(result, Tensor) and result.is_computed:
+                result = replace(result, location=node.location)
+                if result.expr.cost > (_MOST_REPEATED_COST if uses[value] > 1 else _MOST_COST):
+                    result = self.copy(result)
+            if value not in dying:
+                self.live[value] = result
+
+    def _plain(self, node: Node, operands: list[Any]) -> Sequence[Any]:
+        kernel, lower = KERNELS.get(type(node.op)), RULES.get(type(node.op))
+        if kernel and kernel.accepts(node):
+            return self._invoke(kernel, node, operands)
+        if lower and _is_lowerable(node) and (result := lower(self, node, *operands)) is not NotImplemented:
+            return result if isinstance(result, tuple) else (result,)
+        inputs = self.handed(operands, [value.type for value in node.inputs])
+        outputs, results = self.ports(node.outputs, node.defines)
+        self.steps.append(Callback(node, inputs, outputs, location=node.location))
+        return results
+
+    def _invoke(self, kernel: Kernel, node: Node, operands: list[Tensor]) -> list[Tensor]:
+        inputs = []
+        for tensor, axes in zip(operands, kernel.contiguous_axes(node)):
+            if not (tensor.is_view and tensor.load.layout.is_row_major(tensor.shape, axes)):
+                tensor = self.copy(tensor)
+            inputs.append((tensor.load, tensor.shape))
+        outputs, results = self.ports(node.outputs, ())
+        step = Invoke(kernel.emit, node, inputs, outputs.tensors, kernel.has_epilogue, location=node.location)
+        self.steps.append(step)
+        return results
+
+    def _define_data(self, given: dict[Value, Any], defines: Collection[Symbol]) -> None:
+        """Define the symbols that are the value of a scalar, and not a size."""
+        sizes = {symbol for value in given for symbol, axis in value.bare_symbols() if axis is not None}
+        for value, tensor in given.items():
+            for symbol, axis in value.bare_symbols():
+                if axis is None and symbol in defines and symbol not in sizes:
+                    self.define(self.scalar(tensor), symbol)
+
+
+def _describe(requirement: Requirement, symbols: list[Symbol], *values: int) -> str:
+    return requirement.describe(dict(zip(symbols, values)))
+
+
+def _is_lowerable(node: Node) -> bool:
+    """float16 and complex numbers are moved natively, and NumPy does the arithmetic on them."""
+    computes = isinstance(node.op, _ARITHMETIC) or getattr(node.op, "combine", "set") != "set"
+    return not computes or all(has_arithmetic(value.dtype) for value in (*node.inputs, *node.outputs))

@@ -1,0 +1,55 @@
+"""Constants, ranges, and the crossings between tensors and dims."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphlift_runtime import ops
+from graphlift_runtime.ir import Node, at_most
+from graphlift_runtime.native.loops.expr import Const, Position, has_arithmetic
+from graphlift_runtime.native.loops.layout import Layout
+from graphlift_runtime.native.lower.context import Context, rule
+from graphlift_runtime.native.lower.tensor import Tensor, dim_expr
+
+
+@rule(ops.Constant)
+def _constant(cx: Context, node: Node) -> Tensor:
+    array: np.ndarray = node.op.value
+    # Compared as bytes, so that the sign of a zero counts.
+    if (
+        has_arithmetic(array.dtype)
+        and 0 < array.size <= 256
+        and array.tobytes() == array.flat[0].tobytes() * array.size
+    ):
+        return Tensor(array.shape, Const(array.dtype, array.flat[0].item()))
+    tensor = Tensor.unwritten(array.dtype, array.shape)
+    cx.constants[tensor.load.buffer] = array
+    return tensor
+
+
+@rule(ops.Iota)
+def _iota(cx: Context, node: Node) -> Tensor:
+    return Tensor((node.op.size,), Position(Layout(0, (1,))))
+
+
+@rule(ops.DimValue)
+def _dim_value(cx: Context, node: Node) -> Tensor:
+    # Defined here, so that an overflow is reported at this line.
+    return Tensor((), dim_expr(cx.define(dim_expr(node.op.dim))))
+
+
+@rule(ops.Bind)
+def _bind(cx: Context, node: Node, x: Tensor) -> Tensor:
+    if not node.defines:
+        return x
+    (symbol,) = node.defines
+    if (low := node.op.low) is None:
+        return Tensor((), dim_expr(cx.define(x.expr, symbol)))
+    unchecked = cx.define(x.expr)
+    cx.require(at_most(low, unchecked), lambda value: f"{value} must be at least {low}", unchecked)
+    return Tensor((), dim_expr(cx.define(dim_expr(unchecked), symbol)))
+
+
+@rule(ops.WithGradientOf)
+def _with_gradient_of(cx: Context, node: Node, x: Tensor, *carrier: Tensor) -> Tensor:
+    return x

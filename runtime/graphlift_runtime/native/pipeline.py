@@ -1,0 +1,24 @@
+"""The stages from a Program to machine code."""
+
+from __future__ import annotations
+
+from graphlift_runtime.ir import Program
+from graphlift_runtime.native import dense
+from graphlift_runtime.native.executable import Executable
+from graphlift_runtime.native.llvm import Target, host_target
+from graphlift_runtime.native.loops.fusion import fuse
+from graphlift_runtime.native.lower import Lowered, decompose_for_lowering, lower_program
+from graphlift_runtime.optimize import split_weights
+
+
+def compile_program(program: Program, target: Target | None = None) -> Executable:
+    target = target or host_target()
+    return Executable(*plan_program(program, target), target)
+
+
+def plan_program(program: Program, target: Target) -> tuple[Program, Program, Lowered]:
+    """The work for bind time, the work for each call, and the latter as fused steps."""
+    prepare, main = split_weights(decompose_for_lowering(dense.rewrite(program, target)))
+    lowered = lower_program(main)
+    fuse(lowered.body, target)
+    return prepare, main, lowered

@@ -1,0 +1,77 @@
+"""The memory of one call in progress. A call leaves it for the next, so a steady run allocates nothing.
+
+A workspace is a record that ends in slots. A slot holds a block of memory and its capacity. The compiler
+gives each buffer a slot that no live buffer has, and a block grows when a buffer does not fit.
+"""
+
+from __future__ import annotations
+
+from graphlift_runtime.native.llvm import BYTES, I64, U64, Builder, Value
+from graphlift_runtime.native.support.record import Record
+
+NEXT_IDLE, SLOT_COUNT, THREAD_STATE, CALLBACK, HELD_INPUTS, FIRST_SLOT = range(6)
+SLOT_MEMORY, SLOT_CAPACITY, SLOT_WORDS = range(3)
+ALIGNMENT = 64
+
+WORKSPACE_EXPORTS = ("graphlift_open", "graphlift_reserve", "graphlift_discard")
+
+
+def define_workspace(b: Builder) -> None:
+    _define_open(b)
+    _define_reserve(b)
+    _define_discard(b)
+
+
+def _define_open(b: Builder) -> None:
+    """Takes a workspace from the list at `idle`, or makes one. The GIL guards the list."""
+    with b.function("graphlift_open", BYTES, [BYTES, I64]) as (idle, slots):
+        head = Record(b, idle)
+        workspace = head.pointer(0)
+        with b.when(workspace.ne(0)):
+            head[0] = Record(b, workspace)[NEXT_IDLE]
+            b.ret(workspace)
+        workspace = b.call("calloc", BYTES, FIRST_SLOT + slots * SLOT_WORDS, 8)
+        with b.when(workspace.ne(0)):
+            Record(b, workspace)[SLOT_COUNT] = slots
+        b.ret(workspace)
+
+
+def _define_reserve(b: Builder) -> None:
+    """Gives the slot's memory, of at least `size` bytes and with its first `kept` intact, or null."""
+    with b.function("graphlift_reserve", BYTES, [BYTES, I64, I64]) as (address, size, kept):
+        slot, null = Record(b, address), b.constant(0, BYTES)
+        old = slot.pointer(SLOT_MEMORY)
+        with b.when(b.cast(size, U64) < b.cast(slot[SLOT_CAPACITY], U64)):
+            b.ret(old)
+        with b.when(b.cast(size, U64) > 1 << 60):
+            b.ret(null)
+        # Room to spare makes steady growth cost a constant time for each byte.
+        capacity = b.maximum(size + 1, slot[SLOT_CAPACITY] * 3 // 2)
+        block = b.call("malloc", BYTES, capacity + ALIGNMENT)
+        with b.when(block.eq(0)):
+            b.ret(null)
+        memory = block + (ALIGNMENT - b.bitcast(block, I64) % ALIGNMENT)
+        Record(b, memory)[-1] = block
+        with b.when(old.ne(0)):
+            b.copy(memory, old, kept)
+            _free(b, old)
+        slot[SLOT_MEMORY], slot[SLOT_CAPACITY] = memory, capacity
+        b.ret(memory)
+
+
+def _define_discard(b: Builder) -> None:
+    """Frees every workspace in the list at `idle`."""
+    with b.function("graphlift_discard", None, [BYTES]) as (idle,), b.repeat() as leave_if:
+        head = Record(b, idle)
+        leave_if(head[0].eq(0))
+        workspace = Record(b, head.pointer(0))
+        head[0] = workspace[NEXT_IDLE]
+        with b.loop(0, workspace[SLOT_COUNT]) as slot:
+            memory = workspace.pointer(FIRST_SLOT + slot * SLOT_WORDS + SLOT_MEMORY)
+            with b.when(memory.ne(0)):
+                _free(b, memory)
+        b.call_void("free", workspace.words)
+
+
+def _free(b: Builder, memory: Value) -> None:
+    b.call_void("free", Record(b, memory).pointer(-1))
