@@ -93,7 +93,7 @@ def _erf(x: np.ndarray) -> np.ndarray:
 
 def _power(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     if a.dtype.kind == "i" and (b < 0).any():  # 1 / a ** -b, rounded towards zero
-        return np.where((b < 0) & (np.abs(a) != 1), 0, np.power(a, np.abs(b))).astype(a.dtype)
+        return np.where((b < 0) & (np.abs(a) != 1), 0, np.power(a, np.where(b < 0, b & 1, b))).astype(a.dtype)
     return np.power(a, b)
 
 
