@@ -87,7 +87,7 @@ class Executable:
         run = builtin_function(code.library[ENTRY], (table, arrays, dtypes, dispatch, code, ticks))
         if any(isinstance(value.type, ListType) for value in (*main.inputs, *main.outputs)):
             return lambda *inputs: tuple(unflatten(run(*flatten(inputs, main.inputs)), main.outputs))
-        return run
+        return partial(_run_in_place, run, set(lowered.updates.values())) if lowered.updates else run
 
 
 class _Code:
@@ -100,6 +100,16 @@ class _Code:
         self.idle = np.zeros(1, np.uint64)
         discard = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(support_addresses()["graphlift_discard"])
         weakref.finalize(self, discard, self.idle.ctypes).atexit = False
+
+
+def _run_in_place(run: Run, overwritten: set[int], *inputs: np.ndarray) -> tuple[Any, ...]:
+    """An input that cannot be written, or that shares its memory with another, is copied first."""
+    owners = [id(array if array.base is None else array.base) for array in inputs]
+    arrays = list(inputs)
+    for position in overwritten:
+        if not arrays[position].flags.writeable or owners.count(owners[position]) > 1:
+            arrays[position] = np.array(arrays[position])
+    return run(*arrays)
 
 
 def _dispatch(entry: Entry, address: int) -> None:

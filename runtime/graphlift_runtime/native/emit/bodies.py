@@ -23,6 +23,7 @@ from graphlift_runtime.native.loops.steps import (
     Invoke,
     Loop,
     Ports,
+    Remember,
     Step,
     Stored,
     Take,
@@ -84,6 +85,8 @@ class Bodies:
                 emit_callback(storage, step)
             case Take(new=new, old=old, count=count):
                 storage.take(new, old, count, old in dying)
+            case Remember():
+                storage.remember(step)
             case Define(symbol=symbol, value=value):
                 frame.symbols[symbol] = self._scalar(value)
             case Guard(holds=holds, describe=describe, details=details):

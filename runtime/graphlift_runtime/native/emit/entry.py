@@ -14,7 +14,8 @@ from graphlift_runtime.native.emit.bodies import Bodies
 from graphlift_runtime.native.emit.frame import Frame, Handler
 from graphlift_runtime.native.emit.storage import Storage
 from graphlift_runtime.native.emit.timer import Timer
-from graphlift_runtime.native.llvm import BYTES, I64, Builder, Value
+from graphlift_runtime.native.llvm import BYTES, I32, I64, Builder, Value
+from graphlift_runtime.native.loops.expr import Buffer
 from graphlift_runtime.native.loops.steps import Branch, Loop, Stored, work_of
 from graphlift_runtime.native.lower import Lowered
 from graphlift_runtime.native.support.bridge import ARRAY_DATA, ARRAY_SHAPE
@@ -55,6 +56,8 @@ def emit_entry(b: Builder, lowered: Lowered, is_timed: bool) -> Entry:
         words, status = b.stack(I64, frame.word_count), b.variable(len(frame.handlers))
         with b.when(count.eq(inputs)):
             status.set(b.call("run", I64, workspace, words, table, arguments, results))
+        with b.when(status.value.ne(0), rare=True):
+            b.call_void("graphlift_roll_back", workspace)
         b.call_void("graphlift_lock", workspace)
         with b.when(status.value > 0, rare=True):
             b.store(words, status.value)
@@ -78,6 +81,8 @@ class _Run:
     def __init__(self, storage: Storage, lowered: Lowered, table: Record, results: Value) -> None:
         self.storage, self.frame, self.b = storage, storage.frame, storage.b
         self.lowered, self.table, self.results = lowered, table, results
+        # The input array that each buffer written in place is.
+        self.overwritten: dict[Buffer, Value] = {}
         self.first_output_dtype = FIRST_DTYPE + len(lowered.inputs.tensors)
 
     def emit(self, arguments: Record, timer: Timer | None) -> None:
@@ -109,6 +114,10 @@ class _Run:
             arrays[position], addresses[position] = array, Record(b, array)[ARRAY_DATA]
         for position, tensor in enumerate(tensors):
             self.storage.place_listed(tensor.buffer, addresses.words, position)
+        positions = {tensor.buffer: position for position, tensor in enumerate(tensors)}
+        for buffer, given in self.lowered.in_place.items():
+            self.storage.place_listed(buffer, addresses.words, positions[given])
+            self.overwritten[buffer] = arrays.pointer(positions[given])
         for symbol, (position, axis) in symbols.items():
             self.frame.symbols[symbol] = Record(b, Record(b, arrays.pointer(position)).pointer(ARRAY_SHAPE))[
                 axis
@@ -133,8 +142,16 @@ class _Run:
             is_known = all(
                 symbol in self.frame.symbols for size in result.shape for symbol in dims.symbols_of(size)
             )
-            if is_known and result.buffer in made and result.buffer.size == result.size:
-                made.remove(result.buffer)
+            if position in self.lowered.updates:
+                b.call_void("Py_IncRef", self.overwritten[result.buffer])
+                b.call("PyTuple_SetItem", I32, self.results, position, self.overwritten[result.buffer])
+                direct.add(position)
+            elif (
+                is_known
+                and result.buffer in made
+                and not self.storage.has(result.buffer)
+                and result.buffer.size == result.size
+            ):
                 # A negative size means that a check will fail before anything is written.
                 shape = tuple(dims.maximum(size, 0) for size in result.shape)
                 addresses[position] = self._new_output(position, Stored(result.buffer, shape))

@@ -15,7 +15,7 @@ from graphlift_runtime.native.emit.frame import Frame
 from graphlift_runtime.native.llvm import BYTES, Value
 from graphlift_runtime.native.loops.expr import Buffer, machine_type
 from graphlift_runtime.native.loops.layout import estimate
-from graphlift_runtime.native.loops.steps import Stored
+from graphlift_runtime.native.loops.steps import Remember, Stored
 from graphlift_runtime.native.support.record import Record
 from graphlift_runtime.native.support.workspace import FIRST_SLOT, SLOT_MEMORY, SLOT_WORDS
 
@@ -69,6 +69,8 @@ class Storage:
 
     def take(self, new: Buffer, old: Buffer, count: Dim, is_dead: bool) -> None:
         """Start `new` with `count` elements of `old`."""
+        if new in self._listed and self._listed[new] == self._listed.get(old):
+            return
         if is_dead and not self.has(new) and old in self.slots:
             self.slots[new] = self.slots.pop(old)
             if new.size == count:
@@ -81,6 +83,12 @@ class Storage:
         else:
             self.allocate(new)
             self.b.copy(self.pointer(new), self.pointer(old), self.frame.dim(count))
+
+    def remember(self, step: Remember) -> None:
+        b, size = self.b, self.frame.dim(step.run * step.buffer.dtype.itemsize)
+        with b.loop(0, self.frame.dim(step.starts.size)) as position:
+            start = self.pointer(step.buffer) + b.load(self.pointer(step.starts) + position)
+            self._require_memory(b.call("graphlift_remember", BYTES, self.frame.workspace, start, size))
 
     # Between blocks
 
@@ -171,8 +179,11 @@ class Storage:
     def _reserve(self, buffer: Buffer, slot: int, kept: Dim = 0) -> None:
         size, kept_size = (self.frame.dim(count * buffer.dtype.itemsize) for count in (buffer.size, kept))
         memory = self.b.call("graphlift_reserve", BYTES, self._slot(slot).words, size, kept_size)
-        self.frame.fail_if(memory.eq(0), "there is not enough memory for a result".format)
+        self._require_memory(memory)
         self.place(buffer, memory)
+
+    def _require_memory(self, memory: Value) -> None:
+        self.frame.fail_if(memory.eq(0), "there is not enough memory for a result".format)
 
     def _swap(self, first: int, second: int) -> None:
         one, other = self._slot(first), self._slot(second)

@@ -93,6 +93,19 @@ class Take(Action):
 
 
 @dataclass(eq=False)
+class Remember(Action):
+    """On failure, the `run` elements of `buffer` from each of `starts` get their present values back."""
+
+    buffer: Buffer
+    starts: Buffer
+    run: Dim
+
+    @cached_property
+    def read(self) -> Buffers:
+        return {self.buffer: None, self.starts: None}
+
+
+@dataclass(eq=False)
 class Define(Action):
     symbol: Symbol
     value: Expr

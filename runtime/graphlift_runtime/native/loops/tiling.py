@@ -134,7 +134,15 @@ def _split_reduction(nest: Nest, kept: list[int], work: Dim) -> list[Step]:
         first.append(write)
     extent = nest.shape[0]
     return [
-        Tiled([_sized(replace(tile, writes=tuple(first)), extent, rows)], (), extent, rows, [], work),
+        Tiled(
+            [_sized(replace(tile, writes=tuple(first)), extent, rows)],
+            (),
+            extent,
+            rows,
+            [],
+            work,
+            location=nest.location,
+        ),
         Nest(shape, tuple(second), frozenset([0]), location=nest.location),
     ]
 
@@ -151,7 +159,7 @@ def _tiled(nests: list[Nest], axes: int, local: list[Buffer], elements: int, wor
     strides = {access.buffer: access.layout.strides[axis] for nest in nests for access in nest.accesses}
     shrunk = {buffer: Buffer(buffer.dtype, rows * strides[buffer]) for buffer in local}
     tiles = [_sized(_on_tile(nest, axis, rows, shrunk), extent, rows) for nest in nests]
-    return Tiled(tiles, outer, extent, rows, list(shrunk.values()), work)
+    return Tiled(tiles, outer, extent, rows, list(shrunk.values()), work, location=nests[-1].location)
 
 
 def _rows(extent: Dim, row: Dim, elements: int, least: int = 1) -> Dim:

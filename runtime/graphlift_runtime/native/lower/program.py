@@ -29,6 +29,7 @@ from graphlift_runtime.ir import (
 from graphlift_runtime.native.kernel import KERNELS, Kernel
 from graphlift_runtime.native.loops.expr import Buffer, has_arithmetic
 from graphlift_runtime.native.loops.steps import PRIVATE, Body, Callback, Invoke, Ports, Stored
+from graphlift_runtime.native.loops.updates import write_in_place
 from graphlift_runtime.native.lower.context import RULES, Context
 from graphlift_runtime.native.lower.items import Items
 from graphlift_runtime.native.lower.tensor import Tensor
@@ -45,6 +46,10 @@ class Lowered:
     weights: Ports
     constants: dict[Buffer, np.ndarray]
     body: Body
+    # The results that are an input written in place, with that input's position, and the input that each
+    # buffer on the way to them is.
+    updates: dict[int, int]
+    in_place: dict[Buffer, Buffer]
 
 
 def decompose_for_lowering(program: Program) -> Program:
@@ -70,7 +75,12 @@ def lower_program(program: Program) -> Lowered:
     lowering.outer = dict(zip(program.weights, fixed))
     types = [value.type for value in program.outputs]
     body = lowering.body(program.body, dict(zip(program.inputs, arguments)), types, symbols)
-    return Lowered(inputs, weights, lowering.constants, body)
+    # A list stands for several tensors, which would shift the positions.
+    has_lists = any(isinstance(value.type, ListType) for value in (*program.inputs, *program.outputs))
+    pairs = {} if has_lists else {o: (body.results[o], inputs.tensors[i]) for o, i in program.updates.items()}
+    in_place = write_in_place(body, {a.buffer: b.buffer for a, b in pairs.values() if a.shape == b.shape})
+    updates = {o: program.updates[o] for o, (a, b) in pairs.items() if in_place.get(a.buffer) is b.buffer}
+    return Lowered(inputs, weights, lowering.constants, body, updates, in_place)
 
 
 class Lowering(Context):

@@ -11,7 +11,13 @@ import numpy as np
 
 from graphlift_runtime.native.llvm import BYTES, I32, I64, Builder, Value
 from graphlift_runtime.native.support.record import Record
-from graphlift_runtime.native.support.workspace import CALLBACK, HELD_INPUTS, NEXT_IDLE, THREAD_STATE
+from graphlift_runtime.native.support.workspace import (
+    CALLBACK,
+    HELD_INPUTS,
+    JOURNAL_SIZE,
+    NEXT_IDLE,
+    THREAD_STATE,
+)
 
 # Words of a Python object and of a NumPy array, and positions in NumPy's table of C functions.
 _HEADER = object.__basicsize__ // 8
@@ -130,5 +136,5 @@ def _define_close(b: Builder) -> None:
         with b.when(record[HELD_INPUTS].ne(0), rare=True):
             b.call_void("Py_DecRef", record.pointer(HELD_INPUTS))
             record[HELD_INPUTS] = 0
-        record[NEXT_IDLE] = head[0]
+        record[JOURNAL_SIZE], record[NEXT_IDLE] = 0, head[0]
         head[0] = workspace

@@ -9,16 +9,20 @@ from __future__ import annotations
 from graphlift_runtime.native.llvm import BYTES, I64, U64, Builder, Value
 from graphlift_runtime.native.support.record import Record
 
-NEXT_IDLE, SLOT_COUNT, THREAD_STATE, CALLBACK, HELD_INPUTS, FIRST_SLOT = range(6)
 SLOT_MEMORY, SLOT_CAPACITY, SLOT_WORDS = range(3)
+NEXT_IDLE, SLOT_COUNT, THREAD_STATE, CALLBACK, HELD_INPUTS, JOURNAL_SIZE, _JOURNAL = range(7)
+FIRST_SLOT = _JOURNAL + SLOT_WORDS
 ALIGNMENT = 64
 
-WORKSPACE_EXPORTS = ("graphlift_open", "graphlift_reserve", "graphlift_discard")
+WORKSPACE_EXPORTS = tuple(
+    f"graphlift_{name}" for name in ("open", "reserve", "remember", "roll_back", "discard")
+)
 
 
 def define_workspace(b: Builder) -> None:
     _define_open(b)
     _define_reserve(b)
+    _define_journal(b)
     _define_discard(b)
 
 
@@ -59,14 +63,39 @@ def _define_reserve(b: Builder) -> None:
         b.ret(memory)
 
 
+def _define_journal(b: Builder) -> None:
+    """`remember` adds some bytes, their address and their count to the journal, or gives null."""
+    with b.function("graphlift_remember", BYTES, [BYTES, BYTES, I64]) as (workspace, address, count):
+        record = Record(b, workspace)
+        start = record[JOURNAL_SIZE]
+        end = start + _in_words(count) + 16
+        journal = b.call("graphlift_reserve", BYTES, record.words + _JOURNAL, end, start)
+        with b.when(journal.ne(0)):
+            b.copy(journal + start, address, count)
+            entry = Record(b, journal + end)
+            entry[-2], entry[-1], record[JOURNAL_SIZE] = address, count, end
+        b.ret(journal)
+    with b.function("graphlift_roll_back", None, [BYTES]) as (workspace,), b.repeat() as leave_if:
+        record = Record(b, workspace)
+        leave_if(record[JOURNAL_SIZE].eq(0))
+        journal = record.pointer(_JOURNAL + SLOT_MEMORY)
+        entry = Record(b, journal + record[JOURNAL_SIZE])
+        record[JOURNAL_SIZE] -= _in_words(entry[-1]) + 16
+        b.copy(entry.pointer(-2), journal + record[JOURNAL_SIZE], entry[-1])
+
+
+def _in_words(count: Value) -> Value:
+    return count + 7 & -8
+
+
 def _define_discard(b: Builder) -> None:
-    """Frees every workspace in the list at `idle`."""
+    """Frees every workspace in the list at `idle`. The journal is the slot before the first."""
     with b.function("graphlift_discard", None, [BYTES]) as (idle,), b.repeat() as leave_if:
         head = Record(b, idle)
         leave_if(head[0].eq(0))
         workspace = Record(b, head.pointer(0))
         head[0] = workspace[NEXT_IDLE]
-        with b.loop(0, workspace[SLOT_COUNT]) as slot:
+        with b.loop(-1, workspace[SLOT_COUNT]) as slot:
             memory = workspace.pointer(FIRST_SLOT + slot * SLOT_WORDS + SLOT_MEMORY)
             with b.when(memory.ne(0)):
                 _free(b, memory)
