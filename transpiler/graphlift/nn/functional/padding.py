@@ -1,0 +1,72 @@
+"""Padding with a constant, or with the tensor's own edge."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from graphlift_runtime import ops
+from graphlift_runtime.ir import Dim, at_most, dims
+
+from ...tensor.api import with_shared_keywords
+from ...tensor.axes import part, positions
+from ...tensor.core import Tensor, apply, as_tensor, require, to_dims
+from .axes import check_choice, is_channels_last, taken
+
+
+@with_shared_keywords
+def pad(
+    x: Tensor,
+    pad: Any,
+    mode: str = "constant",
+    value: Any = 0.0,
+    data_format: str | None = None,
+    pad_from_left_axis: bool = True,
+) -> Tensor:
+    """Pad with pairs of widths, of which the first is for the last axis (of space, if they fit those).
+
+    A constant pad with a pair for every axis starts at the first axis, if `pad_from_left_axis`.
+    """
+    check_choice("mode", mode, "constant", "reflect", "replicate", "circular")
+    widths = to_dims(pad)
+    pairs = list(zip(widths[::2], widths[1::2]))
+    is_spatial = len(pairs) == x.ndim - 2
+    if len(widths) % 2 or len(pairs) > x.ndim or not (is_spatial or mode == "constant"):
+        raise ValueError(f"cannot pad shape {list(x.dims)} by {list(widths)} in mode {mode!r}")
+    if len(pairs) < x.ndim or not pad_from_left_axis:
+        pairs.reverse()
+    if is_spatial and data_format is not None and is_channels_last(data_format):
+        pairs.append((0, 0))
+    if mode == "constant":
+        return pad_last_axes(x, pairs, value)
+    for axis, (before, after) in enumerate(pairs, x.ndim - len(pairs)):
+        if (before, after) != (0, 0):
+            x = taken(x, axis, _source_positions(x.dims[axis], before, after, mode))
+    return x
+
+
+def _source_positions(size: Dim, before: Dim, after: Dim, mode: str) -> Tensor:
+    places = positions(size + before + after) - as_tensor(before)
+    last = as_tensor(size - 1)
+    if mode == "replicate":
+        return places.clip(0, last)
+    if mode == "circular":
+        return places % (last + 1)
+    require(at_most(dims.maximum(before, after), size - 1), "a reflecting pad must be shorter than its axis")
+    return last - (last - places.abs()).abs()
+
+
+def pad_last_axes(x: Tensor, pairs: Sequence[tuple[Dim, Dim]], value: Any = 0) -> Tensor:
+    """Pad with a constant. A negative width crops."""
+    pairs = [(0, 0)] * (x.ndim - len(pairs)) + list(pairs)
+    grown = tuple((dims.maximum(before, 0), dims.maximum(after, 0)) for before, after in pairs)
+    x = apply(ops.Pad(grown), x, as_tensor(value, x.np_dtype).reshape([]))
+    for axis, (pair, wide) in enumerate(zip(pairs, grown)):
+        if pair != wide:
+            x = part(x, axis, wide[0] - pair[0], x.dims[axis] + sum(pair) - sum(wide))
+    return x
+
+
+@with_shared_keywords
+def zeropad2d(x: Tensor, padding: Any, data_format: str = "NCHW") -> Tensor:
+    return pad(x, padding, data_format=data_format)
