@@ -26,10 +26,15 @@ With `has_epilogue`, the elementwise ops that follow are fused into `call.store`
 each element exactly once; the result itself may then never be in memory.
 """
 
+from graphlift_runtime import ops
 from graphlift_runtime.ir import Program
+from graphlift_runtime.native.dense.selection import Selector
 from graphlift_runtime.native.llvm import Target
+from graphlift_runtime.optimize import hoist, remove_dead
 
 
 def rewrite(program: Program, target: Target) -> Program:
     """The same Program, in the ops and layouts that the kernels here are fastest on."""
-    return program
+    if not any(isinstance(node.op, ops.Matmul | ops.Conv) for node in program.body.walk()):
+        return program
+    return hoist(remove_dead(Selector(target).rewrite(program)))

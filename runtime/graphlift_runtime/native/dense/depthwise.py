@@ -1,0 +1,143 @@
+"""Windows that treat each channel alone: depthwise convolution and pooling, with channels in the lanes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial, reduce
+from operator import and_
+
+from graphlift_runtime.native.dense.conv import Windowed, is_inside
+from graphlift_runtime.native.dense.indices import branch, ceil_div, is_worth_sharing, unravel, volume
+from graphlift_runtime.native.kernel import Call, kernel
+from graphlift_runtime.native.llvm import Index, Type, Value, Variable
+from graphlift_runtime.native.support.pool import parallel_for
+from graphlift_runtime.ops.rules import attributes
+
+# The last axis of the window is unrolled.
+MOST_WINDOW_WIDTH = 32
+
+
+class DepthwiseConv(Windowed):
+    """The filters are `[*window, channels]`."""
+
+
+@attributes
+class ChannelPool(Windowed):
+    combine: str
+
+
+class _Slider:
+    """Works along one line of the result at a time, a few neighbouring pixels together."""
+
+    def __init__(self, call: Call) -> None:
+        self.call, self.b, self.op = call, call.b, call.node.op
+        self.x, *filters = call.inputs
+        self.filters = filters[0] if filters else None
+        self.takes_maximum = not filters and self.op.combine == "max"
+        element = Type.of(call.node.outputs[0].dtype)
+        self.vector = element.vector(self.b.lanes(element))
+        self.fill = self.b.constant(-math.inf if self.takes_maximum else 0, self.vector)
+        *self.lines, self.length, self.channels = map(call.dim, self.op.shape)
+        self.before = [call.dim(before) for before, _ in self.op.pads]
+
+    def emit(self) -> None:
+        b, op = self.b, self.op
+        stride, reach = op.strides[-1], (op.window[-1] - 1) * op.dilations[-1]
+        # The windows from `first` to `last` are clear of the padding at both ends of a line.
+        first = b.least(ceil_div(self.before[-1], stride), self.length)
+        last = b.greatest(ceil_div(b.greatest(self.x.dims[-2] + self.before[-1] - reach, 0), stride), first)
+        together = self._together(last - first)
+        last = last - (last - first) % together
+        vectors = volume(self.lines) * self.length * ceil_div(self.channels, self.vector.lanes)
+        with parallel_for(b, volume(self.lines), is_worth_sharing(vectors * math.prod(op.window))) as (
+            item,
+            _,
+        ):
+            line, position = unravel(item, self.lines), b.variable(0)
+            with b.repeat() as leave_if:
+                at = position.value
+                leave_if(at >= self.length)
+
+                def advance(count: int, is_clear: bool) -> None:
+                    b.vector_loop(
+                        self.channels, self.vector.lanes, partial(self._pixels, line, at, count, is_clear)
+                    )
+                    position.set(at + count)
+
+                b.either(
+                    (at >= first) & (at < last), partial(advance, together, True), partial(advance, 1, False)
+                )
+
+    def _together(self, clear: Index) -> int:
+        """How many pixels share their loads: enough to keep busy, and leaving few to do one by one."""
+        if not isinstance(clear, int):
+            return 4
+        return min(range(6, 0, -1), key=lambda count: clear // count * (count + 1.5) + clear % count * 3)
+
+    def _pixels(
+        self, line: list[Index], at: Index, count: int, is_clear: bool, channel: Index, mask: Value | None
+    ) -> None:
+        b, op, x = self.b, self.op, self.x
+        totals = [b.variable(self.fill) for _ in range(count)]
+        left = at * op.strides[-1] - self.before[-1]
+
+        def read(shift: int) -> Value:
+            if is_clear:
+                return b.load(start + left * x.strides[-2] + shift * x.strides[-2], self.vector.lanes, mask)
+            pixel = b.variable(self.fill)
+            with b.when(is_inside(b, left + shift, x.dims[-2])):
+                pixel.set(b.load(start + (left + shift) * x.strides[-2], self.vector.lanes, mask))
+            return pixel.value
+
+        with ExitStack() as loops:
+            taps = [loops.enter_context(b.loop(0, size)) for size in op.window[:-1]]
+            rows = [
+                position * stride - pad + tap * dilation
+                for position, stride, pad, tap, dilation in zip(
+                    line[1:], op.strides, self.before, taps, op.dilations
+                )
+            ]
+            start = x.at(line[0], *rows) + channel
+            weights = [
+                b.load(self.filters.at(*taps, tap) + channel, self.vector.lanes, mask)
+                if self.filters
+                else None
+                for tap in range(op.window[-1])
+            ]
+            checks = [
+                is_inside(b, row, size)
+                for row, size, pair in zip(rows, x.dims[1:], op.pads)
+                if pair != (0, 0)
+            ]
+            branch(
+                b,
+                reduce(and_, checks) if checks else True,
+                partial(self._combine, totals, weights, read),
+                # Zero times an infinite weight is NaN, so the padding counts.
+                partial(self._combine, totals, weights if self.filters else [], lambda shift: self.fill),
+            )
+        for pixel, total in enumerate(totals):
+            self.call.store([*line, at + pixel, channel], total.value, mask)
+
+    def _combine(
+        self, totals: list[Variable], weights: list[Value | None], read: Callable[[int], Value]
+    ) -> None:
+        """Take in one row of each window."""
+        b, read = self.b, cache(read)
+        for pixel, total in enumerate(totals):
+            result = total.value
+            for tap, weight in enumerate(weights):
+                value = read(pixel * self.op.strides[-1] + tap * self.op.dilations[-1])
+                if weight is not None:
+                    result = b.fma(value, weight, result)
+                else:
+                    result = b.maximum(result, value) if self.takes_maximum else result + value
+            total.set(result)
+
+
+@kernel(DepthwiseConv, contiguous_axes=lambda node: [1, 1], has_epilogue=True)
+@kernel(ChannelPool, contiguous_axes=lambda node: [1], has_epilogue=True)
+def slide(call: Call) -> None:
+    _Slider(call).emit()

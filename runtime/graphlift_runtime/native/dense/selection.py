@@ -1,0 +1,123 @@
+"""Chooses the kernel for each product, convolution and pool, and lays out its operands."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from graphlift_runtime import ops
+from graphlift_runtime.ir import FLOAT32, FLOAT64, Dim, Op, Program, Shape, Value, dims, symbols_in
+from graphlift_runtime.native.dense.channels_last import ChannelsLast, to_last
+from graphlift_runtime.native.dense.conv import DirectConv
+from graphlift_runtime.native.dense.depthwise import MOST_WINDOW_WIDTH, ChannelPool, DepthwiseConv
+from graphlift_runtime.native.dense.matmul import MATMUL_DTYPES, PackedMatmul, RowDots
+from graphlift_runtime.native.dense.packing import Pack
+from graphlift_runtime.native.dense.tile import panel_width
+from graphlift_runtime.native.llvm import Target
+from graphlift_runtime.native.loops.layout import estimate
+
+# Up to this many rows, a product is over before packing its right operand would have paid off.
+_MOST_ROWS_UNPACKED = 24
+_MOST_ROWS_AS_DOTS = 4
+# With fewer channels, a padded copy of the input is cheaper than a test at each position of the window.
+_FEW_CHANNELS = 8
+
+
+class Selector(ChannelsLast):
+    """Each op is emitted before it is replaced, so that its checks stay in the Program."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        self.target = target
+        self._fixed: set[Value] = set()
+
+    def inline(self, program: Program, arguments: Sequence[Value]) -> list[Value]:
+        self._fixed.update(self.builder.program.weights)
+        return super().inline(program, arguments)
+
+    def emit(self, op: Op, *operands: Value) -> Any:
+        result = super().emit(op, *operands)
+        if not isinstance(result, Value) or not result.node:
+            return result
+        if self._fixed.issuperset(operands) and not result.node.symbols_used():
+            self._fixed.add(result)
+        elif isinstance(op, ops.Matmul) and result.dtype in MATMUL_DTYPES:
+            left, right = result.node.inputs
+            return self._matmul(left, right, result.shape) or result
+        elif isinstance(op, ops.Conv) and result.dtype in (FLOAT32, FLOAT64):
+            x, filters = operands
+            return self._conv(op, x, filters, result.shape) or op.decompose(self.emit, x, filters)
+        elif isinstance(op, ops.Pool) and result.dtype in (FLOAT32, FLOAT64):
+            return self._pool(op, operands[0], result.shape) or result
+        return result
+
+    def _reshaped(self, x: Value, *shape: Dim) -> Value:
+        return self.emit(ops.Reshape(shape), x)
+
+    def _transposed(self, x: Value) -> Value:
+        return self.emit(ops.Transpose((*range(x.ndim - 2), x.ndim - 1, x.ndim - 2)), x)
+
+    def _packed(self, right: Value, rows: Dim) -> Value:
+        width = panel_width(self.target, right.dtype.itemsize, estimate(rows), estimate(right.shape[-1]))
+        return self.emit(Pack(width), right)
+
+    def _matmul(self, left: Value, right: Value, shape: Shape) -> Value | None:
+        """None where the operands are best used as they lie."""
+        *batch, rows, columns = shape
+        if batch and dims.product(right.shape[:-2]) == 1:
+            left = self._reshaped(left, dims.product(shape[:-1]), left.shape[-1])
+            return self._reshaped(
+                self.emit(ops.Matmul(), left, self._reshaped(right, *right.shape[-2:])), *shape
+            )
+        if columns == 1 and rows != 1:
+            flipped = self.emit(ops.Matmul(), self._transposed(right), self._transposed(left))
+            return self._transposed(flipped)
+        if right not in self._fixed or columns == 1:
+            is_transposed = columns == 1 or _is_transposed(right)
+            if is_transposed and (columns == 1 or estimate(rows) <= _MOST_ROWS_AS_DOTS):
+                return self.emit(RowDots(shape), left, self._transposed(right))
+            size = estimate(left.shape[-1] * columns) * right.dtype.itemsize
+            if not is_transposed and (
+                estimate(rows) <= _MOST_ROWS_UNPACKED or size <= self.target.l1_bytes // 2
+            ):
+                return None
+        return self.emit(PackedMatmul(shape), left, self._packed(right, rows))
+
+    def _conv(self, op: ops.Conv, x: Value, filters: Value, shape: Shape) -> Value | None:
+        if symbols_in(filters.shape) or 0 in filters.shape:
+            return None
+        outputs, channels, *window = filters.shape
+        rank, pads = x.ndim, op.pads
+        shape = tuple(shape[axis] for axis in to_last(rank))
+        is_depthwise = channels == 1 and outputs == op.groups > 1 and window[-1] <= MOST_WINDOW_WIDTH
+        if not is_depthwise and channels < _FEW_CHANNELS:
+            x = self.emit(ops.Pad(((0, 0), (0, 0), *pads)), x, ops.scalar(self.emit, 0, x.dtype))
+            pads = ((0, 0),) * len(pads)
+        x = self.channels_last(x, rank)
+        geometry = shape, tuple(window), op.strides, pads, op.dilations
+        filters = self.emit(ops.Transpose((*range(2, rank), 1, 0)), filters)
+        if is_depthwise:
+            result = self.emit(DepthwiseConv(*geometry), x, self._reshaped(filters, *window, outputs))
+        elif op.groups == 1 and {*window, *op.strides} == {1} and x.shape[:-1] == shape[:-1]:
+            result = self.emit(ops.Matmul(), x, self._reshaped(filters, channels, outputs))
+        else:
+            grouped = self._reshaped(filters, math.prod(window) * channels, op.groups, outputs // op.groups)
+            grouped = self.emit(ops.Transpose((1, 0, 2)), grouped)
+            result = self.emit(DirectConv(*geometry), x, self._packed(grouped, dims.product(shape[:-1])))
+        return self.channels_first(result)
+
+    def _pool(self, op: ops.Pool, x: Value, shape: Shape) -> Value | None:
+        """None for a tensor that is not channels-last: fused loops do as well along its rows."""
+        if not self.is_channels_last(x) or x.ndim != len(op.size) + 2 or op.size[-1] > MOST_WINDOW_WIDTH:
+            return None
+        shape = tuple(shape[axis] for axis in to_last(x.ndim))
+        pool = ChannelPool(shape, op.size, op.strides, op.pads, op.dilations, op.combine)
+        return self.channels_first(self.emit(pool, self.channels_last(x, x.ndim)))
+
+
+def _is_transposed(x: Value) -> bool:
+    """Whether `x` is a view whose last axis was not the last."""
+    while x.node and isinstance(x.node.op, ops.Slice | ops.Expand | ops.Conform):
+        x = x.node.inputs[0]
+    return bool(x.node and isinstance(x.node.op, ops.Transpose) and x.node.op.order[-1] != x.ndim - 1)

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+
+from graphlift_runtime import ops
+from tests.native.dense.harness import TARGETS, Model
+
+every_target = pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.cpu)
+
+
+def conv(model, x, outputs, window, stride=1, pad=0, dilation=1, groups=1, filters=None):
+    rank = x.ndim - 2
+    window = window if isinstance(window, tuple) else (window,) * rank
+    pads = pad if isinstance(pad, tuple) else ((pad, pad),) * rank
+    filters = (filters or model.weight)(outputs, x.shape[1] // groups, *window)
+    return model.emit(ops.Conv((stride,) * rank, pads, (dilation,) * rank, groups), x, filters)
+
+
+def pool(model, x, combine, size, stride, pad):
+    rank = x.ndim - 2
+    return model.emit(
+        ops.Pool(combine, (size,) * rank, (stride,) * rank, ((pad, pad),) * rank, (1,) * rank), x
+    )
+
+
+def normalized(model, x):
+    scaled = model.emit(ops.Mul(), x, model.weight(x.shape[1], 1, 1))
+    shifted = model.emit(ops.Add(), scaled, model.weight(x.shape[1], 1, 1))
+    return model.emit(ops.Maximum(), shifted, model.builder.constant(0, model.dtype))
+
+
+def network(model, x):
+    x = pool(model, normalized(model, conv(model, x, 16, 5, stride=2, pad=2)), "max", 3, 2, 1)
+    wide = normalized(model, conv(model, normalized(model, conv(model, x, 40, 1)), 40, 3, pad=1, groups=40))
+    x = model.emit(ops.Add(), x, conv(model, wide, 16, 1))
+    x = model.emit(ops.Concat(1), x, conv(model, x, 20, 3, pad=1))
+    return model.emit(ops.Sum((2, 3)), conv(model, x, 24, 3, stride=2, pad=1))
+
+
+@every_target
+def test_direct(target):
+    model = Model()
+    x = model.input(2, 24, 11, 13)
+    model.finish(
+        conv(model, model.input(2, 3, 17, 19), 20, 7, stride=2, pad=3),
+        conv(model, x, 70, 3, stride=2, pad=1),
+        conv(model, x, 9, (2, 3), pad=((0, 2), (4, 1)), dilation=2),
+        conv(model, x, 33, 1),
+        conv(model, x, 16, 1, stride=2),
+    ).check(target=target)
+
+
+def test_groups():
+    model = Model()
+    x = model.input(2, 24, 7, 9)
+    model.finish(*(conv(model, x, n, 3, pad=1, groups=g) for n, g in [(42, 2), (12, 6), (48, 24)])).check()
+
+
+@every_target
+def test_depthwise(target):
+    model = Model()
+    x = model.input(2, 21, 9, 23)
+    model.finish(
+        conv(model, x, 21, 3, pad=1, groups=21),
+        conv(model, x, 21, 5, stride=2, pad=((1, 2), (7, 0)), groups=21),
+        conv(model, model.input(1, 16, 2, 2), 16, 3, pad=2, dilation=2, groups=16),
+    ).check(target=target)
+
+
+@pytest.mark.parametrize("space", [(19,), (4, 5, 6)])
+def test_one_and_three_dimensions(space):
+    model = Model()
+    x = conv(model, model.input(2, 10, *space), 12, 3, pad=1)
+    model.finish(conv(model, x, 12, 3, pad=1, groups=12), pool(model, x, "add", 2, 2, 1)).check()
+
+
+def test_filters_that_are_inputs():
+    model = Model()
+    x = model.input(3, 16, 8, 8)
+    model.finish(*(conv(model, x, 16, 3, pad=1, groups=g, filters=model.input) for g in (1, 16))).check()
+
+
+def test_symbolic_filters():
+    model = Model()
+    product = model.emit(ops.Conv((1,), ((1, 1),), (1,)), model.input(2, "c", 9), model.input("n", "c", 3))
+    model.finish(product).check(dict(c=5, n=7), dict(c=0, n=2))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_network(dtype):
+    model = Model(dtype)
+    model.finish(network(model, model.input(2, 3, 45, 50))).check()
+
+
+def test_activations_stay_channels_last():
+    model = Model()
+    assert model.finish(network(model, model.input(2, 3, 45, 50))).ops().count("transpose") == 1
+
+
+def test_symbolic_sizes():
+    model = Model()
+    model.finish(network(model, model.input("n", 3, "h", "w")))
+    model.check(*(dict(zip("nhw", size)) for size in [(1, 1, 1), (0, 9, 9), (3, 30, 7), (1, 61, 75)]))
+
+
+@pytest.mark.parametrize("groups", [1, 16])
+def test_infinities_and_nan(groups):
+    model = Model()
+    x = conv(model, model.input(1, 16, 14, 15), 16, 3, pad=1, groups=groups)
+    model.finish(x, pool(model, x, "max", 3, 2, 1))
+    (image,) = model.inputs()
+    image[0, 3, 0, 0], image[0, 5, 7, 8], image[0, 9, 13, 2] = np.inf, -np.inf, np.nan
+    model.check([image])
+    model.weights[0][2, 0, 0, 0] = np.inf
+    model.check()
