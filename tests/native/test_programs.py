@@ -173,11 +173,13 @@ def test_a_write_in_a_loop_costs_the_slice():
 
 
 def test_a_signal_stops_an_endless_loop_which_has_let_go_of_the_gil():
-    run = compiled(lambda b, trips: counted_loop(b, trips, [], lambda counter: []), INTEGER)
+    run = compiled(
+        lambda b, trips: counted_loop(b, trips, [trips], lambda _, x: [b.emit(ops.Neg(), x)]), INTEGER
+    )
     threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         run(np.array(2**62))
-    assert run(np.array(3)) == ()
+    assert run(np.array(3)) == (-3,)
 
 
 def test_concurrent_calls_and_a_forked_child_get_right_results():
