@@ -74,7 +74,7 @@ def read_container(path: Path) -> Container:
         raise ModelError(f"{path} holds weights but no graphlift program")
     if (version := int(metadata["graphlift"])) > FORMAT_VERSION:
         raise ModelError(
-            f"{path} has format version {version}, and this graphlift reads up to {FORMAT_VERSION}: upgrade it"
+            f"{path} has format version {version}, but this graphlift reads {FORMAT_VERSION}: upgrade it"
         )
     expect(version > 0, f"there is no format version {version}")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -77,6 +77,17 @@ class Model:
     @property
     def main(self) -> Method:
         return self.methods[self.main_name]
+
+    def with_main(self, method: Method) -> Model:
+        """A copy with `method` as its main one, less the weights that nothing reads any more."""
+        read = set(method.program.body.free_values())
+        program = replace(
+            method.program, weights=[value for value in method.program.weights if value in read]
+        )
+        methods = {**self.methods, self.main_name: replace(method, program=program)}
+        names = {weight.name for each in methods.values() for weight in each.program.weights}
+        weights = {name: array for name, array in self.weights.items() if name in names}
+        return Model(methods, weights, self.frozen.intersection(weights), self.source)
 
     def weights_of(self, method: Method) -> list[np.ndarray]:
         return [self.weights[str(weight.name)] for weight in method.program.weights]

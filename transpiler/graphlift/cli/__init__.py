@@ -1,0 +1,3 @@
+"""The `graphlift` command."""
+
+from .commands import main

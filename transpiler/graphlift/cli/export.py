@@ -1,0 +1,93 @@
+"""`graphlift export`: write a model, and keep the file only if it gives the original's results."""
+
+from __future__ import annotations
+
+import functools
+import linecache
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphlift_runtime import Predictor, RunError, ops
+from graphlift_runtime.errors import Location
+from graphlift_runtime.storage import Model, staged, write_model
+
+from .comparison import differences
+from .divergence import first_differing_line
+from .faults import Fault, note
+from .samples import Reference, Sample, take_samples
+
+ONNX_SUFFIX = ".onnx"
+SAMPLE_COUNT = 3
+Reloaded = Callable[[list[np.ndarray]], list[Any]]
+
+
+def export_model(model: Model, output: Path, reference: Reference | None, example: dict[str, Any]) -> None:
+    """Without a `reference`, nothing is compared."""
+    method = model.main
+    samples = take_samples(method, reference, example, SAMPLE_COUNT) if reference else []
+    is_random = any(isinstance(node.op, ops.Seed) for node in method.program.body.walk())
+    with staged(output) as draft:
+        reloaded = _write_onnx(model, draft) if output.suffix == ONNX_SUFFIX else _write_glift(model, draft)
+        for sample in samples:
+            try:
+                outputs = reloaded([array.copy() for array in sample.inputs])
+            except RunError as error:
+                raise Fault(f"on {sample.describe(method)}, only the exported model fails: {error}") from None
+            if reference and not is_random:
+                _compare(model, outputs, sample, reference)
+    if samples:
+        verdict = (
+            "ran, but not compared since it draws random numbers,"
+            if is_random
+            else "same results as the original"
+        )
+        note(
+            f"checked: {verdict} on {'; '.join(dict.fromkeys(s.describe(method) or 'no inputs' for s in samples))}"
+        )
+
+
+def _write_glift(model: Model, path: Path) -> Reloaded:
+    write_model(model, path)
+    predictor = functools.cache(lambda: Predictor(path))
+    return lambda inputs: list(predictor().run(*inputs).values())
+
+
+def _write_onnx(model: Model, path: Path) -> Reloaded:
+    try:
+        import onnxruntime
+
+        from ..interop.onnx import write_onnx
+    except ModuleNotFoundError as error:
+        raise Fault(f"ONNX export needs {error.name}: pip install 'graphlift[onnx]'") from None
+    write_onnx(model, path)
+
+    def run(inputs: list[np.ndarray]) -> list[Any]:
+        try:
+            session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+            return session.run(None, dict(zip(model.main.input_names, inputs)))
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            raise RunError(f"ONNX Runtime says: {error}") from error
+
+    return run
+
+
+def _compare(model: Model, outputs: list[Any], sample: Sample, reference: Reference) -> None:
+    method = model.main
+    for index, problem in differences(method.outputs, outputs, sample.expected):
+        subject = "the result" if index is None else f"output `{method.output_names[index]}`"
+        lines = [
+            "the exported model differs from the original, so no file was written.",
+            f"  On {sample.describe(method)}, {subject} {problem}.",
+        ]
+        if location := first_differing_line(model, lambda: reference(sample.inputs), sample.inputs):
+            lines.append(f"  The first line that differs is {_quoted(location)}")
+        elif index is not None and (node := method.program.outputs[index].node) and node.location:
+            lines.append(f"  That output is made at {_quoted(node.location)}")
+        raise Fault("\n".join(lines))
+
+
+def _quoted(location: Location) -> str:
+    return f"{location}:\n      {linecache.getline(location.file, location.line).strip()}"

@@ -1,0 +1,146 @@
+"""From `model.py:Net` and its options to a Layer or function, and the spec of its inputs."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.machinery
+import importlib.util
+import inspect
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import typer
+
+from graphlift_runtime.storage import Model
+
+from .. import install_as_paddle
+from ..jit import StaticFunction
+from ..jit.save import to_model
+from ..nn import Layer
+from ..tracing.spec import InputSpec
+from .faults import Fault, users_code
+from .weights import load_weights
+
+
+@dataclass
+class Target:
+    name: str
+    callable: Any
+    input_spec: list[Any]
+
+    @property
+    def layer(self) -> Layer | None:
+        return _layer_of(self.callable)
+
+    def to_model(self) -> Model:
+        with users_code(f"{self.name} fails on these inputs"):
+            return to_model(self.callable, self.input_spec)
+
+
+def load_target(text: str, init: dict[str, Any], specs: dict[str, InputSpec], weights: Path | None) -> Target:
+    file, _, name = text.rpartition(":")
+    if not file or not all(part.isidentifier() for part in name.split(".")):
+        raise typer.BadParameter(f"expected FILE:NAME, such as model.py:Net, not {text!r}")
+    found = _member(import_file(Path(file)), name, file)
+    if inspect.isclass(found) or init or _is_factory(found, specs):
+        with users_code(f"cannot build {name} (its arguments are given with --init)"):
+            built = found(**init)
+        if not isinstance(built, Layer):
+            raise Fault(f"{name}() gives a {type(built).__name__}, not a Layer")
+        found = built
+    if layer := _layer_of(found):
+        layer.eval()
+    if weights:
+        if layer is None:
+            raise Fault(f"{name} is a plain function, so it takes no --weights")
+        load_weights(layer, weights)
+    return Target(name, found, _arrange(specs, found, name))
+
+
+def import_file(path: Path) -> ModuleType:
+    """Import a file as `python -m` would find it: it sees its neighbours, and its package if it has one."""
+    if not path.is_file():
+        raise Fault(f"there is no file {path}")
+    file = path.absolute()
+    root, packages = file.parent, list[str]()
+    while (root / "__init__.py").is_file():
+        packages.insert(0, root.name)
+        root = root.parent
+    name = ".".join(packages if packages and file.stem == "__init__" else [*packages, file.stem])
+    sys.path.insert(0, str(root))
+    install_as_paddle()
+    with users_code(f"cannot import {path}"):
+        if packages:
+            sys.path.append(str(file.parent))
+            return importlib.import_module(name)
+        # By path, since the name may have a dot in it or be taken, as `code` or `types` is.
+        name = name.replace(".", "_") + (
+            "_" if name in sys.modules or name in sys.stdlib_module_names else ""
+        )
+        loader = importlib.machinery.SourceFileLoader(name, str(file))
+        spec: Any = importlib.util.spec_from_loader(name, loader)
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        loader.exec_module(module)
+        return module
+
+
+def _member(module: ModuleType, name: str, file: str) -> Any:
+    try:
+        found = functools.reduce(getattr, name.split("."), module)
+    except AttributeError:
+        own = [
+            key
+            for key, item in vars(module).items()
+            if isinstance(item, Layer)
+            or (callable(item) and getattr(item, "__module__", "") == module.__name__)
+        ]
+        raise Fault(
+            f"{file} has no `{name}`; it defines {', '.join(own) or 'no Layer or function'}"
+        ) from None
+    if not callable(found):
+        raise Fault(f"{name} is a {type(found).__name__}, not a Layer or a function")
+    return found
+
+
+def _layer_of(target: Any) -> Layer | None:
+    """The target if it is a Layer, or the Layer whose method it is."""
+    owner = getattr(_plain(target), "__self__", None)
+    return owner if isinstance(owner, Layer) else None
+
+
+def _entry(target: Any) -> Any:
+    return target.forward if isinstance(target, Layer) else target
+
+
+def _plain(target: Any) -> Any:
+    return entry.function if isinstance(entry := _entry(target), StaticFunction) else entry
+
+
+def _is_factory(target: Any, specs: dict[str, InputSpec]) -> bool:
+    """Whether this is a function that needs no argument, and has none for the inputs."""
+    if not inspect.isfunction(target):
+        return False
+    parameters = inspect.signature(target).parameters.values()
+    return all(
+        p.name not in specs and (p.default is not p.empty or p.kind == p.VAR_KEYWORD) for p in parameters
+    )
+
+
+def _arrange(specs: dict[str, InputSpec], target: Any, name: str) -> list[Any]:
+    """The specs in the order of the parameters, with defaults in the gaps."""
+    if not specs and (declared := getattr(_entry(target), "input_spec", None)) is not None:
+        return list(declared)
+    parameters = inspect.signature(_plain(target)).parameters
+    positional = {key: p for key, p in parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD}
+    extra = [key for key in specs if key not in positional]
+    if extra and all(p.kind != p.VAR_POSITIONAL for p in parameters.values()):
+        raise Fault(f"{name} has no positional parameter `{extra[0]}`; it takes ({', '.join(parameters)})")
+    if missing := [key for key, p in positional.items() if key not in specs and p.default is p.empty]:
+        raise Fault(
+            f"{name} needs `{missing[0]}`: describe it, as in --input '{missing[0]}:float32[batch,3]'"
+        )
+    return [specs.get(key, p.default) for key, p in positional.items()] + [specs[key] for key in extra]

@@ -1,0 +1,153 @@
+"""`jit.save`: a Layer or function as a file that runs without its source."""
+
+from __future__ import annotations
+
+import dataclasses
+import linecache
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from graphlift_runtime.ir import Program, Value
+from graphlift_runtime.optimize import optimize
+from graphlift_runtime.storage import (
+    MAIN_METHOD,
+    SUFFIX,
+    Method,
+    Model,
+    Slot,
+    map_leaves,
+    write_model,
+)
+
+from ..nn import Layer
+from ..tensor.core import Tensor, share
+from ..tracing.export import Export, trace_export
+from .load import TranslatedLayer
+from .static_function import StaticFunction
+
+STORED_CONSTANTS = (bool, int, float, str, type(None))
+
+
+def save(
+    layer: Any,
+    path: str | os.PathLike[str],
+    input_spec: Sequence[Any] | None = None,
+    output_spec: Sequence[Any] | None = None,
+) -> None:
+    """Write `path + ".glift"`, atomically. See `to_model` for what it holds."""
+    path = os.fspath(path)
+    if not os.path.basename(path):
+        raise ValueError(f"the path {path!r} names a folder; give a file's name too, as in 'out/net'")
+    write_model(to_model(layer, input_spec, output_spec), path.removesuffix(SUFFIX) + SUFFIX)
+
+
+def to_model(
+    target: Any, input_spec: Sequence[Any] | None = None, output_spec: Sequence[Any] | None = None
+) -> Model:
+    """A function, or a Layer's `forward` and each of its `to_static` methods that has an input spec.
+
+    Both specs are for `forward`. `output_spec` picks the outputs to keep, by name or position.
+    """
+    if isinstance(target, TranslatedLayer) and input_spec is None:
+        model = target.to_model()
+    else:
+        model = _trace_model(target, input_spec)
+    return model if output_spec is None else model.with_main(_pruned(model.main, output_spec))
+
+
+def _trace_model(target: Any, input_spec: Sequence[Any] | None) -> Model:
+    owner = (
+        target
+        if isinstance(target, Layer)
+        else getattr(getattr(target, "function", target), "__self__", None)
+    )
+    layers = owner.sublayers(include_self=True) if isinstance(owner, Layer) else []
+    modes = [layer.training for layer in layers]
+    try:
+        for layer in layers:
+            layer.training = False
+        exports = _trace_methods(target, input_spec)
+    finally:
+        for layer, mode in zip(layers, modes):
+            layer.training = mode
+
+    known = owner.state_dict() if isinstance(owner, Layer) else {}
+    weights = _name_weights(exports.values(), known)
+    methods = {name: _method(export) for name, export in exports.items()}
+    frozen = frozenset(name for name, tensor in weights.items() if tensor.stop_gradient)
+    source = {
+        line: text for export in exports.values() for line, text in _source_lines(export.program).items()
+    }
+    return Model(methods, {name: share(tensor) for name, tensor in weights.items()}, frozen, source)
+
+
+def _trace_methods(target: Any, input_spec: Sequence[Any] | None) -> dict[str, Export]:
+    if not isinstance(target, Layer):
+        return {MAIN_METHOD: trace_export(target, input_spec)}
+    members = {name: member for kind in type(target).__mro__[::-1] for name, member in vars(kind).items()}
+    others = [
+        name
+        for name, member in (members | vars(target)).items()
+        if name != MAIN_METHOD and isinstance(member, StaticFunction) and member.input_spec is not None
+    ]
+    has_forward = (members | vars(target))[MAIN_METHOD] is not Layer.forward
+    exports = {MAIN_METHOD: trace_export(target, input_spec)} if has_forward or not others else {}
+    return exports | {name: trace_export(getattr(target, name), None) for name in others}
+
+
+def _name_weights(exports: Any, known: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Give each weight its key in the state dict, or a number, and the same one in every method."""
+    names = {id(tensor): name for name, tensor in reversed(known.items())}
+    weights: dict[str, Tensor] = {}
+    for export in exports:
+        for value, tensor in zip(export.program.weights, export.weights):
+            value.name = names.setdefault(id(tensor), f"tensor.{len(names) - len(known)}")
+            weights[value.name] = tensor
+    return weights
+
+
+def _method(export: Export) -> Method:
+    program = export.program
+    slots = {value: Slot(index) for index, value in enumerate(program.inputs)}
+    outputs: list[Value] = []
+
+    def output(leaf: Any) -> Any:
+        if not isinstance(leaf, Value):
+            return leaf
+        outputs.append(leaf)
+        return Slot(len(outputs) - 1)
+
+    inputs = map_leaves(
+        export.arguments, lambda leaf: slots[leaf] if isinstance(leaf, Value) else _stored(leaf)
+    )
+    result = map_leaves(export.result, output)
+    program.body.results = outputs
+    return Method(program, inputs, result)
+
+
+def _stored(constant: Any) -> Any:
+    """What the file keeps of an argument that is fixed in the Program."""
+    constant = constant.item() if isinstance(constant, np.generic) else constant
+    return constant if isinstance(constant, STORED_CONSTANTS) else f"<{type(constant).__name__}>"
+
+
+def _source_lines(program: Program) -> dict[tuple[str, int], str]:
+    # A bare file name comes from a loaded model, and means nothing in the current folder.
+    lines = {node.location[:2] for node in program.body.walk() if node.location}
+    return {(file, n): linecache.getline(file, n).rstrip() for file, n in lines if os.path.dirname(file)}
+
+
+def _pruned(method: Method, output_spec: Sequence[Any]) -> Method:
+    names = method.output_names
+    kept = []
+    for wanted in output_spec:
+        name = getattr(wanted, "name", wanted)
+        if name not in (*names, *range(len(names))):
+            raise ValueError(f"output_spec has {name!r}, but the outputs are {names}")
+        kept.append(names.index(name) if isinstance(name, str) else name)
+    body = dataclasses.replace(method.program.body, results=[method.program.outputs[index] for index in kept])
+    program = optimize(dataclasses.replace(method.program, body=body), keep_gradients=True)
+    return Method(program, method.inputs, Method.flat(program).outputs)
