@@ -1,0 +1,25 @@
+"""Paddle's tensor functions, as plain Python over the ops. `core` has the Tensor itself."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import attribute, creation, joining, linalg, logic, manipulation, math, members, methods, random, stat
+from .api import FUNCTIONS
+from .core import Tensor
+from .parameter import Parameter
+
+methods.attach()
+members.attach()
+globals().update(FUNCTIONS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in FUNCTIONS:
+        raise AttributeError(f"graphlift has no tensor function '{name}'")
+    return FUNCTIONS[name]
+
+
+# Paddle files its functions differently, so each of its modules finds them all.
+for _module in (attribute, creation, linalg, logic, manipulation, math, random, stat):
+    vars(_module)["__getattr__"] = __getattr__
