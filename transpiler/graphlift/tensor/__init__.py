@@ -4,7 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import attribute, creation, joining, linalg, logic, manipulation, math, members, methods, random, stat
+from . import (
+    attribute,
+    contraction,
+    creation,
+    linalg,
+    logic,
+    manipulation,
+    math,
+    members,
+    methods,
+    random,
+    search,
+    special,
+    stat,
+)
 from .api import FUNCTIONS
 from .core import Tensor
 from .parameter import Parameter
@@ -21,5 +35,5 @@ def __getattr__(name: str) -> Any:
 
 
 # Paddle files its functions differently, so each of its modules finds them all.
-for _module in (attribute, creation, linalg, logic, manipulation, math, random, stat):
+for _module in (attribute, creation, linalg, logic, manipulation, math, random, search, stat):
     vars(_module)["__getattr__"] = __getattr__

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import FLOAT64, INT64, Relation, at_most, dims
+from graphlift_runtime.ir import FLOAT32, FLOAT64, INT64, Relation, at_most, dims
 
 from . import core
 from .api import public, public_as
 from .axes import copied, expanded, flat, positions, reshaped, spread
 from .core import (
+    Number,
     Tensor,
     apply,
     cast,
@@ -84,8 +85,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tensor:
     if isinstance(fill_value, str):
         fill_value = float(fill_value)
     if dtype is None:
-        is_own = isinstance(fill_value, Tensor) or result_dtype(fill_value).kind in "bc"
-        dtype = result_dtype(fill_value) if is_own else default_dtype()
+        dtype = own if (own := result_dtype(fill_value)).kind in "bc" else default_dtype()
     sizes: Any = to_dims(shape)
     value = core.as_tensor(fill_value, to_dtype(dtype))
     if value.ndim or not value._stop_gradient:
@@ -157,7 +157,7 @@ def _progression(start: Any, step: Any, count: Any, dtype: np.dtype) -> Tensor:
 
 
 def _steps(start: Any, end: Any, step: Any) -> Any:
-    if isinstance(step, int | float) and step == 0:
+    if isinstance(step, int | float | np.floating) and step == 0:
         raise ValueError("the step of a range cannot be zero")
     return to_number((end - start) / step)
 
@@ -165,10 +165,19 @@ def _steps(start: Any, end: Any, step: Any) -> Any:
 @public
 def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None) -> Tensor:
     start, end, step = _scalars(*((0, start) if end is None else (start, end)), step)
+    dtype = dtype_or(dtype, default_dtype() if result_dtype(start, end, step).kind == "f" else INT64)
     if result_dtype(start, end, step).kind == "f":
-        return _progression(start, step, math.ceil(_steps(start, end, step)), dtype_or(dtype))
+        # The limits are rounded to the dtype first, and that decides how many steps fit between them.
+        if dtype.kind == "f":
+            start, end, step = (_rounded(x, np.promote_types(dtype, FLOAT32)) for x in (start, end, step))
+            return _progression(start, step, math.ceil(_steps(start, end, step)), dtype)
+        start, end, step = (math.trunc(to_number(x)) for x in (start, end, step))
     require(Relation(to_dim(step), "!="), "the step of a range cannot be zero")
-    return _progression(start, step, -(to_dim(start - end) // to_dim(step)), dtype_or(dtype, INT64))
+    return _progression(start, step, -(to_dim(start - end) // to_dim(step)), dtype)
+
+
+def _rounded(x: Any, dtype: np.dtype) -> Any:
+    return core.as_tensor(x, dtype) if isinstance(x, Tensor | Number) else dtype.type(x)
 
 
 @public

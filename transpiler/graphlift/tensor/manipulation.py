@@ -31,7 +31,7 @@ from .core import Tensor, apply, as_tensor, fixed, holds, require, span_of, to_d
 
 @public
 def cast(x: Tensor, dtype: Any) -> Tensor:
-    return core.cast(x, to_dtype(dtype))
+    return copied(x) if x.np_dtype == to_dtype(dtype) else core.cast(x, to_dtype(dtype))
 
 
 # Views

@@ -13,7 +13,7 @@ from graphlift_runtime.ir import BOOL, Op
 
 from .api import public, public_as
 from .axes import copied, reshaped
-from .core import Tensor, apply, as_tensor, cast, default_dtype, promote
+from .core import Tensor, apply, as_tensor, cast, default_dtype, promote, result_dtype
 
 ADD, SUB, MUL, DIV, WHERE = ops.Add(), ops.Sub(), ops.Mul(), ops.Div(), ops.Where()
 
@@ -181,6 +181,7 @@ def clip(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
         return copied(x)
     for op, bound in ((ops.Maximum(), min), (ops.Minimum(), max)):
         if bound is not None:
+            x = x if result_dtype(bound).kind != "f" else inexact(x)
             x = apply(op, x, _like(bound, x))
     return x
 

@@ -86,7 +86,8 @@ class Members:
 
     # dtype and device
 
-    astype = manipulation.cast
+    def astype(self: Any, dtype: Any) -> Tensor:
+        return cast(self, to_dtype(dtype))
 
     def type_as(self: Any, other: Tensor) -> Tensor:
         return cast(self, other.np_dtype)
@@ -118,7 +119,7 @@ class Members:
     def place(self: Any) -> Place:
         return CPU
 
-    device = place
+    device = "cpu"
     is_cuda = False
 
     def cpu(self: Any) -> Tensor:

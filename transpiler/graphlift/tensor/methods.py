@@ -9,7 +9,7 @@ import numpy as np
 
 from graphlift_runtime.ir import Poly
 
-from . import linalg, logic, math
+from . import in_place, linalg, logic, math
 from .api import FUNCTIONS
 from .core import Number, Tensor
 
@@ -63,6 +63,7 @@ def _operator(function: Callable[..., Tensor], reflected: bool = False) -> Calla
 
 def attach() -> None:
     members: dict[str, Any] = {name: f for name, f in FUNCTIONS.items() if name not in NOT_METHODS}
+    members |= in_place.METHODS
     members |= {f"__{name}__": _operator(function) for name, function in (ARITHMETIC | COMPARISONS).items()}
     members |= {f"__r{name}__": _operator(function, reflected=True) for name, function in ARITHMETIC.items()}
     members |= {f"__{name}__": function for name, function in UNARY.items()}

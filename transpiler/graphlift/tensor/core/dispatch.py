@@ -12,7 +12,7 @@ from graphlift_runtime import ops
 from graphlift_runtime.ir import Inference, Op, Symbol, TensorType
 
 from .context import changes, context, setting
-from .tape import Origin, Step
+from .tape import LINEAR, Layout, Origin, Step
 from .tensor import Tensor, wrap
 
 _versions = itertools.count(1)
@@ -60,19 +60,26 @@ def share(tensor: Tensor) -> np.ndarray:
     return present(tensor)._data
 
 
-def record(op: Any, operands: Sequence[Tensor], results: Sequence[Tensor], keep_arrays: bool = True) -> None:
+def record(op: Any, operands: Sequence[Tensor], results: Sequence[Tensor]) -> None:
     """Put a step on the tape, if a gradient can flow through it."""
-    if not context.grad_enabled or (type(op) is ops.WithGradientOf and len(operands) == 1):
+    if not context.grad_enabled:
         return
-    sources = [None if x._stop_gradient else x._origin or x for x in operands]
+    sources = [None if x._stop_gradient else x if x._origin is None else x._origin for x in operands]
+    if type(op) is ops.WithGradientOf:
+        sources[0] = None
     inexact = [result._data.dtype.kind in "fc" for result in results]
     if not any(inexact) or all(source is None for source in sources):
         return
-    keep = share if keep_arrays else lambda x: x._data
+    keep = _layout_of_floats if type(op) in LINEAR else share
     step = Step(op, sources, [keep(x) for x in operands], [keep(result) for result in results])
     for position, result in enumerate(results):
         if inexact[position]:
             result._origin, result._stop_gradient = Origin(step, position), False
+
+
+def _layout_of_floats(x: Tensor) -> np.ndarray | Layout:
+    array = x._data
+    return Layout(array.dtype, array.shape, array.ndim) if array.dtype.kind in "fc" else share(x)
 
 
 # Views
@@ -106,7 +113,7 @@ def _derive(parent: Tensor, op: Op) -> Tensor:
         return context.recorder.apply(op, (parent,))
     result = wrap(_compute(op, op.kernel, [parent._data]))
     if not parent._stop_gradient:
-        record(op, (parent,), (result,), keep_arrays=False)  # the gradient of a view reads only shapes
+        record(op, (parent,), (result,))
     return result
 
 
@@ -114,6 +121,8 @@ def lineage(x: Tensor) -> list[Tensor]:
     """The root of `x`, and each view from there down to `x`."""
     line = [x]
     while line[-1]._root is not None:
+        if line[-1]._version < line[-1]._parent._reshaped_at:
+            raise RuntimeError("the base of this view was reshaped in place; clone the view before that")
         line.append(line[-1]._parent)
     return line[::-1]
 

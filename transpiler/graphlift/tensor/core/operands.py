@@ -42,7 +42,7 @@ def _dtype_of_category(category: int) -> np.dtype:
 def as_tensor(x: Any, dtype: np.dtype | None = None) -> Tensor:
     """A tensor for a number, an array or nested sequences; a tensor stays itself if its dtype fits.
 
-    Python floats give the default dtype; NumPy values keep theirs.
+    Python floats and lists of floats give the default dtype; NumPy values keep theirs.
     """
     if isinstance(x, Tensor):
         return x if dtype is None else cast(x, dtype)
@@ -60,7 +60,7 @@ def as_tensor(x: Any, dtype: np.dtype | None = None) -> Tensor:
     array = np.array(x, order="C")
     if dtype is None:
         dtype = array.dtype.newbyteorder("=")
-        if dtype.kind in "fc" and not _holds_numpy(x):
+        if dtype.kind in "fc" and not isinstance(x, np.ndarray | np.generic):
             dtype = _dtype_of_category(CATEGORIES[dtype.kind])
     if array.dtype.kind not in CATEGORIES or dtype not in DTYPES:
         raise TypeError(f"cannot make a tensor of {type(x).__name__} with dtype {array.dtype}")
@@ -74,12 +74,6 @@ def _holds_tensors(items: Any) -> bool:
     return any(issubclass(kind, list | tuple) for kind in kinds) and any(
         _holds_tensors(item) for item in items if isinstance(item, list | tuple)
     )
-
-
-def _holds_numpy(x: Any) -> bool:
-    while isinstance(x, list | tuple) and x:
-        x = x[0]
-    return isinstance(x, np.ndarray | np.generic)
 
 
 def result_dtype(*operands: Any) -> np.dtype:

@@ -63,6 +63,8 @@ class Tensor:
     _step: Any
     _contiguous = True
     _detached = False
+    # The version at which a method such as `reshape_` gave it another shape. Older views no longer fit.
+    _reshaped_at = 0
 
     __array_priority__ = 100
     persistable = False

@@ -1,0 +1,136 @@
+"""Diagonals and triangles of matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from graphlift_runtime import ops
+from graphlift_runtime.ir import Dim, dims
+
+from .api import public
+from .axes import flat, positions
+from .core import Tensor, apply, as_tensor, cast, to_dim, to_dtype
+from .creation import dtype_or, full, meshgrid, zeros
+from .joining import concat, stack
+from .manipulation import atleast_2d, moveaxis
+from .math import select
+
+
+def _offsets(rows: Dim, columns: Dim) -> Tensor:
+    """For each element of a matrix, how far it lies above the main diagonal."""
+    return positions(columns, 1, 2) - positions(rows, 0, 2)
+
+
+def _places(rows: Dim, columns: Dim, offset: Any) -> tuple[Tensor, Tensor]:
+    down, across = dims.maximum(-to_dim(offset), 0), dims.maximum(to_dim(offset), 0)
+    steps = positions(dims.maximum(dims.minimum(rows - down, columns - across), 0))
+    return steps + down, steps + across
+
+
+def _matrix_sizes(x: Tensor) -> tuple[Dim, Dim]:
+    if x.ndim < 2:
+        raise ValueError(f"expected a matrix or a stack of them, not a tensor of shape {list(x.dims)}")
+    return x.dims[-2], x.dims[-1]
+
+
+@public
+def eye(num_rows: Any, num_columns: Any = None, dtype: Any = None) -> Tensor:
+    columns = num_rows if num_columns is None else num_columns
+    return cast(_offsets(to_dim(num_rows), to_dim(columns)) == 0, dtype_or(dtype))
+
+
+@public
+def tril(x: Tensor, diagonal: int = 0) -> Tensor:
+    return select(_offsets(*_matrix_sizes(x)) <= diagonal, x, as_tensor(0, x.np_dtype))
+
+
+@public
+def triu(x: Tensor, diagonal: int = 0) -> Tensor:
+    return select(_offsets(*_matrix_sizes(x)) >= diagonal, x, as_tensor(0, x.np_dtype))
+
+
+@public
+def tril_indices(row: int, col: int | None = None, offset: int = 0, dtype: Any = "int64") -> Tensor:
+    is_kept = _offsets(to_dim(row), to_dim(row if col is None else col)) <= offset
+    return cast(stack(is_kept.nonzero(True)), to_dtype(dtype))
+
+
+@public
+def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: Any = "int64") -> Tensor:
+    is_kept = _offsets(to_dim(row), to_dim(row if col is None else col)) >= offset
+    return cast(stack(is_kept.nonzero(True)), to_dtype(dtype))
+
+
+@public
+def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    x = moveaxis(x, [axis1, axis2], [-2, -1])
+    return apply(ops.Gather(x.ndim - 2), x, *_places(*_matrix_sizes(x), offset))
+
+
+@public
+def trace(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    return diagonal(x, offset, axis1, axis2).sum(-1, x.np_dtype)
+
+
+@public
+def diagonal_scatter(x: Tensor, y: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    x = moveaxis(x, [axis1, axis2], [-2, -1])
+    filled = apply(ops.Scatter(x.ndim - 2), x, as_tensor(y, x.np_dtype), *_places(*_matrix_sizes(x), offset))
+    return moveaxis(filled, [-2, -1], [axis1, axis2]).clone()
+
+
+def _embedded(x: Tensor, offset: Any, fill: Any) -> Tensor:
+    size = x.dims[-1] + dims.maximum(to_dim(offset), -to_dim(offset))
+    return diagonal_scatter(full([*x.dims[:-1], size, size], fill, x.np_dtype), x, offset, -2, -1)
+
+
+@public
+def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    return moveaxis(_embedded(as_tensor(input), offset, 0), [-2, -1], [dim1, dim2]).clone()
+
+
+@public
+def diagflat(x: Tensor, offset: int = 0) -> Tensor:
+    return _embedded(flat(x), offset, 0)
+
+
+@public
+def diag(x: Tensor, offset: int = 0, padding_value: float = 0) -> Tensor:
+    if x.ndim > 2:
+        raise ValueError(f"diag takes a vector or a matrix, not a tensor of shape {list(x.dims)}")
+    return diagonal(x, offset) if x.ndim == 2 else _embedded(flat(x), offset, padding_value)
+
+
+def fill_diagonal(x: Tensor, value: Any, offset: int = 0, wrap: bool = False) -> Tensor:
+    """With `wrap`, the diagonal of a tall matrix starts again after a blank row."""
+    first, *others = (positions(size, axis, x.ndim) for axis, size in enumerate(x.dims))
+    first = first % (x.dims[1] + 1) if wrap else first
+    is_diagonal = first < x.dims[1]
+    for other in others:
+        is_diagonal = is_diagonal & (other == first + offset)
+    return select(is_diagonal, as_tensor(value, x.np_dtype), x)
+
+
+@public
+def block_diag(inputs: Sequence[Tensor]) -> Tensor:
+    blocks = [atleast_2d(x) for x in inputs]
+    return concat(
+        [
+            concat(
+                [x if i == j else zeros([x.dims[0], y.dims[1]], x.np_dtype) for j, y in enumerate(blocks)], 1
+            )
+            for i, x in enumerate(blocks)
+        ]
+    )
+
+
+@public
+def vander(x: Tensor, n: int | None = None, increasing: bool = False) -> Tensor:
+    powers = cast(positions(x.dims[0] if n is None else to_dim(n)), x.np_dtype)
+    return x.unsqueeze(1) ** (powers if increasing else powers.flip(0))
+
+
+@public
+def cartesian_prod(x: Sequence[Tensor]) -> Tensor:
+    return x[0] if len(x) == 1 else stack([flat(grid) for grid in meshgrid(x)], 1)
