@@ -148,7 +148,10 @@ class Scatter(Write):
         if self.combine == "set":
             x[self.selection(value, *indices)] = value
         else:
-            COMBINERS[self.combine].at(x, self.selection(value, *indices), value)
+            picks = np.broadcast_shapes(*[index.shape for index in indices])
+            shape = (*x.shape[: self.axis], *picks, *x.shape[self.axis + len(indices) :])
+            # `ufunc.at` can read past the end of a value that it has to broadcast itself.
+            COMBINERS[self.combine].at(x, self.selection(value, *indices), np.broadcast_to(value, shape))
         return x
 
     def effect(self, *operands: TensorType) -> Effect:
