@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..conversion import eager_only
-from ..tensor.core import fixed
+from ..tensor.core import fixed, setting
 from ..tensor.parameter import Parameter
 from .initializer import Constant, Initializer, XavierUniform, global_initializers
 
@@ -59,7 +59,8 @@ def new_parameter(
     initializer = (
         attr.initializer or global_initializers["bias" if is_bias else "weight"] or default_initializer
     )
-    (initializer or (Constant() if is_bias else XavierUniform()))(parameter)
+    with setting(recorder=None):  # in static mode too, a parameter gets its values at once
+        (initializer or (Constant() if is_bias else XavierUniform()))(parameter)
     parameter.name = attr.name or unique_name(f"{owner}.{'b' if is_bias else 'w'}")
     parameter.trainable = attr.trainable
     parameter.optimize_attr = {"learning_rate": attr.learning_rate}
