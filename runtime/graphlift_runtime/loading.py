@@ -24,6 +24,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     file = find_model(path)
     if file.suffix not in PADDLE_SUFFIXES:
         return read_model(file)
-    from .paddle_format import read_paddle_model  # most processes never need its tables
+    from importlib.metadata import entry_points  # slow to import, and most processes never need it
 
-    return read_paddle_model(file)
+    # The reader of Paddle's files is built on the tensor functions, which this package cannot import.
+    for reader in entry_points(group="graphlift.readers", name=file.suffix[1:]):
+        return reader.load()(file)
+    raise ModelError(f"reading {file} needs the whole of graphlift installed, not its runtime alone")

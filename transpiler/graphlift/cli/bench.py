@@ -37,7 +37,7 @@ def print_timings(model: Model, plain: Reference, example: dict[str, Any]) -> No
         by_line = executable.profile(weights, sample.inputs) if has_native else {}
 
     rows: Rows = [(label, _duration(t), f"{seconds['eager'] / t:.1f}x") for label, t in seconds.items()]
-    print_table(f"Median time of a call on {sample.describe(method) or 'no inputs'}", rows, right=(1, 2))
+    print_table(f"Median time of a call on {sample.describe(method)}", rows, right=(1, 2))
     if has_native:
         total = sum(by_line.values()) or 1
         slowest = sorted(by_line.items(), key=lambda item: -item[1])[:SHOWN_LINES]

@@ -33,7 +33,7 @@ app = typer.Typer(
 )
 
 
-class Backend(str, enum.Enum):
+class Backend(enum.Enum):
     native = "native"
     numpy = "numpy"
 

@@ -39,14 +39,13 @@ def export_model(model: Model, output: Path, reference: Reference | None, exampl
             if reference and not is_random:
                 _compare(model, outputs, sample, reference)
     if samples:
-        verdict = (
-            "ran, but not compared since it draws random numbers,"
-            if is_random
-            else "same results as the original"
-        )
-        note(
-            f"checked: {verdict} on {'; '.join(dict.fromkeys(s.describe(method) or 'no inputs' for s in samples))}"
-        )
+        sizes = "; ".join(dict.fromkeys(sample.describe(method) for sample in samples))
+        if is_random:
+            note(
+                f"checked: it runs on {sizes}, but it draws random numbers, so its results were not compared"
+            )
+        else:
+            note(f"checked: the same results as the original on {sizes}")
 
 
 def _write_glift(model: Model, path: Path) -> Reloaded:

@@ -43,7 +43,8 @@ class Sample:
     expected: Any
 
     def describe(self, method: Method) -> str:
-        return ", ".join(f"{name}{list(x.shape)}" for name, x in zip(method.input_names, self.inputs))
+        shapes = [f"{name}{list(x.shape)}" for name, x in zip(method.input_names, self.inputs)]
+        return ", ".join(shapes) or "no inputs"
 
 
 def take_samples(method: Method, reference: Reference, example: dict[str, Any], count: int) -> list[Sample]:
