@@ -60,6 +60,10 @@ CODES = {
         "the function keeps being traced again",
         "pass the value that keeps changing as a tensor, or give an `input_spec`.",
     ),
+    "no-onnx-op": (
+        "ONNX cannot express these ops",
+        "take them out of the exported function, or save a `.glift` file instead.",
+    ),
     "unsupported": (
         "this cannot be traced",
         "move it out of the converted function, or convert with `full_graph=False`.",
@@ -82,7 +86,9 @@ class ConversionError(Exception):
             if source := linecache.getline(place.file, place.line).strip():
                 lines.append(f"      {source}")
         for label, text in (("cause:", self.cause), ("fix:", self.fix)):
-            lines += textwrap.wrap(text, 100, initial_indent=f"  {label:<7}", subsequent_indent=" " * 9)
+            for part in text.splitlines():
+                lines += textwrap.wrap(part, 100, initial_indent=f"  {label:<7}", subsequent_indent=" " * 9)
+                label = ""
         return "\n".join(lines)
 
 
