@@ -179,10 +179,17 @@ def fmin(x: Tensor, y: Tensor) -> Tensor:
 def clip(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
     if min is None and max is None:
         return copied(x)
-    for op, bound in ((ops.Maximum(), min), (ops.Minimum(), max)):
-        if bound is not None:
-            x = x if result_dtype(bound).kind != "f" else inexact(x)
-            x = apply(op, x, _like(bound, x))
+    x = inexact(x) if result_dtype(min, max).kind == "f" else x
+    # At a bound the whole gradient passes, where `maximum` would halve it.
+    has_gradient = not x.stop_gradient or any(
+        isinstance(b, Tensor) and not b.stop_gradient for b in (min, max)
+    )
+    if min is not None:
+        low = _like(min, x)
+        x = select(x < low, low, x) if has_gradient else maximum(x, low)
+    if max is not None:
+        high = _like(max, x)
+        x = select(x > high, high, x) if has_gradient else minimum(x, high)
     return x
 
 
