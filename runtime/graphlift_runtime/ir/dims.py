@@ -363,6 +363,8 @@ def broadcast(*args: Dim) -> Dim:
     for arg in kept:
         if isinstance(arg, int):
             return arg
+    if len(kept) > 1:  # `x[:1]` always stretches to `x`
+        kept = [arg for arg in kept if not any(arg != other and arg == minimum(other, 1) for other in kept)]
     if len(kept) <= 1:
         return kept[0] if kept else 1
     return Apply("broadcast", tuple(kept)).dim
