@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
-from graphlift_runtime import backends, native
+from graphlift_runtime import backends, native, ops
 from graphlift_runtime.builder import Builder
 from graphlift_runtime.ir import TensorType
 from graphlift_runtime.native.llvm.target import runnable_targets
@@ -14,6 +15,7 @@ from graphlift_runtime.optimize import optimize
 # Small caches bring out the blocking at sizes that are quick to test.
 TARGETS = [replace(target, l1_bytes=4 << 10, l2_bytes=64 << 10, threads=2) for target in runnable_targets()]
 HOST = TARGETS[0]
+every_target = pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.cpu)
 
 
 class Model:
@@ -61,6 +63,10 @@ class Model:
                 expected = reference(*inputs)
             for actual, wanted in zip(run(*inputs), expected, strict=True):
                 assert_close(actual, wanted)
+
+
+def swapped(model, x):
+    return model.emit(ops.Transpose((*range(x.ndim - 2), x.ndim - 1, x.ndim - 2)), x)
 
 
 def assert_close(actual, wanted):

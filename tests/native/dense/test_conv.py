@@ -2,9 +2,7 @@ import numpy as np
 import pytest
 
 from graphlift_runtime import ops
-from tests.native.dense.harness import TARGETS, Model
-
-every_target = pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.cpu)
+from tests.native.dense.harness import Model, every_target
 
 
 def conv(model, x, outputs, window, stride=1, pad=0, dilation=1, groups=1, filters=None):
@@ -47,6 +45,18 @@ def test_direct(target):
         conv(model, x, 33, 1),
         conv(model, x, 16, 1, stride=2),
     ).check(target=target)
+
+
+@every_target
+def test_winograd(target):
+    model = Model()
+    model.finish(
+        conv(model, model.input(2, 16, 16, 16), 16, 3, pad=1),
+        conv(model, model.input(1, 37, 23, 18), 83, 3, pad=((0, 1), (3, 2))),
+        conv(model, model.input(1, 64, 7, 7), 130, 3, pad=1),
+        conv(model, model.input(1, 24, 20, 20), 13, 3),
+    ).check(target=target)
+    assert model.ops(target).count("winograd_conv") == 4
 
 
 def test_groups():

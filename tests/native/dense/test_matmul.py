@@ -3,13 +3,7 @@ import pytest
 
 from graphlift_runtime import native, ops
 from graphlift_runtime.errors import RunError
-from tests.native.dense.harness import TARGETS, Model
-
-every_target = pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.cpu)
-
-
-def swapped(model, x):
-    return model.emit(ops.Transpose((*range(x.ndim - 2), x.ndim - 1, x.ndim - 2)), x)
+from tests.native.dense.harness import Model, every_target, swapped
 
 
 def dense_layer(model, x, columns):

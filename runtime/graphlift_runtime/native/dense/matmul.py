@@ -19,7 +19,7 @@ from graphlift_runtime.native.dense.indices import (
 from graphlift_runtime.native.dense.packing import unzip
 from graphlift_runtime.native.dense.product import Product, Run
 from graphlift_runtime.native.dense.tile import Panel, panel_width
-from graphlift_runtime.native.kernel import Call, kernel
+from graphlift_runtime.native.kernel import Call, View, kernel
 from graphlift_runtime.native.llvm import Index, Type, Value
 from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.native.support.pool import parallel_for
@@ -47,6 +47,10 @@ class RowDots(Shaped):
     """`[..., m, k]` times the transpose of `[..., n, k]`."""
 
 
+def packed_panel(packed: View, leading: Sequence[Index], number: Index) -> Panel:
+    return Panel(broadcast_at(packed, leading, 3) + number * packed.strides[-3], packed.dims[-1])
+
+
 class _Matmul(Product):
     def __init__(self, call: Call, is_packed: bool) -> None:
         left, right = call.node.inputs
@@ -68,7 +72,7 @@ class _Matmul(Product):
     def panel(self, batch: Index, number: Index) -> Panel:
         right, leading = self.call.inputs[1], unravel(batch, self.leading)
         if self.is_packed:
-            return Panel(broadcast_at(right, leading, 3) + number * right.strides[-3], self.width)
+            return packed_panel(right, leading, number)
         return Panel(broadcast_at(right, leading) + number * self.width, right.strides[-2], self.columns)
 
     def store(self, batch: Index, row: Index, column: Index, value: Value, mask: Value | None) -> None:

@@ -12,16 +12,16 @@ from functools import partial
 from typing import NamedTuple
 
 from graphlift_runtime.ir import Dim
-from graphlift_runtime.native.dense.indices import branch, ceil_div, is_worth_sharing, only_if, unravel
+from graphlift_runtime.native.dense.indices import ceil_div, is_worth_sharing, only_if, unravel
 from graphlift_runtime.native.dense.tile import (
-    CACHE_LINE,
-    Lookahead,
     Panel,
     Span,
     Tile,
+    lookahead,
     spans_of,
     tile_height,
     with_height,
+    with_width,
 )
 from graphlift_runtime.native.kernel import Call
 from graphlift_runtime.native.llvm import Index, Type, Value
@@ -58,7 +58,7 @@ class Product:
         target, size = self.b.target, self.element.size
         self.lanes = self.b.lanes(self.element)
         self.vectors = ceil_div(width, self.lanes)
-        self.height = tile_height(target, self.vectors, rows if isinstance(self.rows, int) else 1 << 20)
+        self.height = tile_height(target, self.vectors, self.rows)
 
         most_depth = max(target.l2_bytes // 8 // (width * size * grain), 1) * grain
         self.is_deep = isinstance(self.depth, Value) or depth > most_depth
@@ -73,9 +73,8 @@ class Product:
             self.block_tiles = min(max(target.l1_bytes // 2 // tile_bytes, 4), 16)
         else:
             self.block_tiles = min(max(target.l2_bytes // 2 // tile_bytes, 24), 48)
-        tiles = ceil_div(rows, self.height)
-        looks_ahead = is_packed and not self.is_resident and tiles > 1
-        self.lines_ahead = ceil_div(width * size, CACHE_LINE * tiles) if looks_ahead else 0
+        self.likely_tiles = ceil_div(rows, self.height)
+        self.looks_ahead = is_packed and not self.is_resident and self.likely_tiles > 1
 
     def runs(
         self, batch: Index, rows: Sequence[Index], begin: Index, end: Index
@@ -101,11 +100,7 @@ class Product:
         with parallel_for(b, self.batch * blocks * panels, is_shared) as (item, _):
             batch, block, panel = unravel(item, (self.batch, blocks, panels))
             cover = partial(self._block, batch, block * tiles // blocks, (block + 1) * tiles // blocks, panel)
-            whole, rest = self.columns // self.width, self.columns % self.width
-            if isinstance(rest, int) and isinstance(whole, int) and not (whole and rest):
-                cover(rest or self.width)
-            else:
-                branch(b, panel < whole, partial(cover, self.width), partial(cover, rest))
+            with_width(b, self.columns, panel, self.width, cover)
 
     def _block_count(self, tiles: Index, items: Index) -> Index:
         """Threads share out the rows, unless it is better that each reads only its own panels."""
@@ -141,9 +136,12 @@ class Product:
             if isinstance(self.rows, Value):
                 indices[1:] = [b.least(index, self.rows - 1) for index in indices[1:]]
             with self.runs(batch, indices, begin, end) as run:
-                ahead = self._lookahead(
-                    panel, end, end - begin, index - first, last - first, run.offset - begin
-                )
+                ahead = None
+                if self.looks_ahead:
+                    # What follows in memory is needed next, be it in this panel or the one after.
+                    following, share = panel.pointer + end * self.width, (index - first, last - first)
+                    ahead = lookahead(b, following, self.width, end - begin, *share, self.likely_tiles)
+                    ahead = ahead._replace(pointer=ahead.pointer + (run.offset - begin) * ahead.pace)
                 part = panel._replace(pointer=panel.pointer + run.offset * panel.step)
                 tile.add_products(run.starts, run.step, part, run.length, ahead)
             if is_inlined:
@@ -167,14 +165,3 @@ class Product:
                     ):
                         for span in spans:
                             finish(top + row, span, b.load(spot + row * pitch + span.start, span.lanes))
-
-    def _lookahead(
-        self, panel: Panel, end: Index, length: Index, tile: Index, tiles: Index, done: Index
-    ) -> Lookahead | None:
-        """One tile's share of the stretch that follows depth `end`, be it in this panel or the next."""
-        if not self.lines_ahead:
-            return None
-        pace = self.b.least(ceil_div(self.width, tiles), self.lines_ahead * CACHE_LINE // self.element.size)
-        return Lookahead(
-            panel.pointer + end * self.width + (tile * length + done) * pace, pace, self.lines_ahead
-        )

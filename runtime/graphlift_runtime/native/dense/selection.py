@@ -7,13 +7,27 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import FLOAT32, FLOAT64, Dim, Op, Program, Shape, Value, dims, symbols_in
+from graphlift_runtime.ir import (
+    FLOAT32,
+    FLOAT64,
+    Block,
+    Dim,
+    Node,
+    Op,
+    Program,
+    Shape,
+    Value,
+    dims,
+    symbols_in,
+)
+from graphlift_runtime.native.dense.attention import Attention, Scores, scores_under, used_once
 from graphlift_runtime.native.dense.channels_last import ChannelsLast, to_last
 from graphlift_runtime.native.dense.conv import DirectConv
 from graphlift_runtime.native.dense.depthwise import MOST_WINDOW_WIDTH, ChannelPool, DepthwiseConv
 from graphlift_runtime.native.dense.matmul import MATMUL_DTYPES, PackedMatmul, RowDots
 from graphlift_runtime.native.dense.packing import Pack
 from graphlift_runtime.native.dense.tile import panel_width
+from graphlift_runtime.native.dense.winograd import WinogradConv, best_side, filter_transform, squares_of
 from graphlift_runtime.native.llvm import Target
 from graphlift_runtime.native.loops.layout import estimate
 
@@ -22,6 +36,7 @@ _MOST_ROWS_UNPACKED = 24
 _MOST_ROWS_AS_DOTS = 4
 # With fewer channels, a padded copy of the input is cheaper than a test at each position of the window.
 _FEW_CHANNELS = 8
+_FLOATS = (FLOAT32, FLOAT64)
 
 
 class Selector(ChannelsLast):
@@ -31,10 +46,21 @@ class Selector(ChannelsLast):
         super().__init__()
         self.target = target
         self._fixed: set[Value] = set()
+        self._used_once: set[Value] = set()
 
     def inline(self, program: Program, arguments: Sequence[Value]) -> list[Value]:
         self._fixed.update(self.builder.program.weights)
         return super().inline(program, arguments)
+
+    def block(self, block: Block) -> list[Value]:
+        self._used_once |= used_once(block)
+        return super().block(block)
+
+    def node(self, node: Node, operands: list[Value]) -> Sequence[Value]:
+        results = super().node(node, operands)
+        if isinstance(node.op, ops.Matmul) and (scores := scores_under(node.inputs[0], self._used_once)):
+            return [self._attention(scores, operands[1], results[0].shape) or results[0]]
+        return results
 
     def emit(self, op: Op, *operands: Value) -> Any:
         result = super().emit(op, *operands)
@@ -45,10 +71,10 @@ class Selector(ChannelsLast):
         elif isinstance(op, ops.Matmul) and result.dtype in MATMUL_DTYPES:
             left, right = result.node.inputs
             return self._matmul(left, right, result.shape) or result
-        elif isinstance(op, ops.Conv) and result.dtype in (FLOAT32, FLOAT64):
+        elif isinstance(op, ops.Conv) and result.dtype in _FLOATS:
             x, filters = operands
             return self._conv(op, x, filters, result.shape) or op.decompose(self.emit, x, filters)
-        elif isinstance(op, ops.Pool) and result.dtype in (FLOAT32, FLOAT64):
+        elif isinstance(op, ops.Pool) and result.dtype in _FLOATS:
             return self._pool(op, operands[0], result.shape) or result
         return result
 
@@ -84,6 +110,17 @@ class Selector(ChannelsLast):
                 return None
         return self.emit(PackedMatmul(shape), left, self._packed(right, rows))
 
+    def _attention(self, scores: Scores, values: Value, shape: Shape) -> Value | None:
+        """None where there are too few queries for their scores to matter."""
+        queries, keys, *operands = (self.values[x] for x in (scores.queries, scores.keys, *scores.operands))
+        rows, heads_last = shape[-2], len(shape) == 4
+        if estimate(rows) <= _MOST_ROWS_AS_DOTS or queries in self._fixed or values.dtype not in _FLOATS:
+            return None
+        order = (0, 2, 1, 3) if heads_last else tuple(range(len(shape)))
+        op = Attention(tuple(shape[axis] for axis in order), scores.adjustments, heads_last)
+        result = self.emit(op, queries, self._packed(keys, rows), self._packed(values, rows), *operands)
+        return self.emit(ops.Transpose(order), result)
+
     def _conv(self, op: ops.Conv, x: Value, filters: Value, shape: Shape) -> Value | None:
         if symbols_in(filters.shape) or 0 in filters.shape:
             return None
@@ -96,16 +133,28 @@ class Selector(ChannelsLast):
             pads = ((0, 0),) * len(pads)
         x = self.channels_last(x, rank)
         geometry = shape, tuple(window), op.strides, pads, op.dilations
-        filters = self.emit(ops.Transpose((*range(2, rank), 1, 0)), filters)
+        taps = self.emit(ops.Transpose((*range(2, rank), 1, 0)), filters)
         if is_depthwise:
-            result = self.emit(DepthwiseConv(*geometry), x, self._reshaped(filters, *window, outputs))
+            result = self.emit(DepthwiseConv(*geometry), x, self._reshaped(taps, *window, outputs))
         elif op.groups == 1 and {*window, *op.strides} == {1} and x.shape[:-1] == shape[:-1]:
-            result = self.emit(ops.Matmul(), x, self._reshaped(filters, channels, outputs))
+            result = self.emit(ops.Matmul(), x, self._reshaped(taps, channels, outputs))
+        elif side := self._winograd_side(op, filters, shape):
+            transform = self.emit(ops.Constant(filter_transform(side)))
+            points = self.emit(ops.Matmul(), transform, self._reshaped(taps, 9, channels * outputs))
+            points = self._reshaped(points, transform.shape[0] * channels, outputs)
+            packed = self._packed(points, dims.product(squares_of(shape, side)))
+            result = self.emit(WinogradConv(*geometry, side), x, packed, filters)
         else:
-            grouped = self._reshaped(filters, math.prod(window) * channels, op.groups, outputs // op.groups)
+            grouped = self._reshaped(taps, math.prod(window) * channels, op.groups, outputs // op.groups)
             grouped = self.emit(ops.Transpose((1, 0, 2)), grouped)
             result = self.emit(DirectConv(*geometry), x, self._packed(grouped, dims.product(shape[:-1])))
         return self.channels_first(result)
+
+    def _winograd_side(self, op: ops.Conv, filters: Value, shape: Shape) -> int | None:
+        is_plain = filters.shape[2:] == (3, 3) and {op.groups, *op.strides, *op.dilations} == {1}
+        if not is_plain or filters.dtype != FLOAT32 or filters.shape[1] < _FEW_CHANNELS:
+            return None
+        return best_side(shape, filters.shape[1], self.target.vector_bytes // FLOAT32.itemsize)
 
     def _pool(self, op: ops.Pool, x: Value, shape: Shape) -> Value | None:
         """None for a tensor that is not channels-last: fused loops do as well along its rows."""

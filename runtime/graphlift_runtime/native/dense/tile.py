@@ -45,6 +45,17 @@ class Lookahead(NamedTuple):
     lines: int
 
 
+def lookahead(
+    b: Builder, start: Value, width: int, depth: Index, tile: Index, tiles: Index, likely_tiles: int
+) -> Lookahead:
+    """The share that falls to one of `tiles` tiles of fetching `depth` rows of a panel, from `start`."""
+    assert start.type.pointee
+    line = CACHE_LINE // start.type.pointee.size
+    lines = ceil_div(width, line * likely_tiles)
+    pace = b.least(ceil_div(width, tiles), lines * line)
+    return Lookahead(start + tile * depth * pace, pace, lines)
+
+
 def spans_of(columns: int, lanes: int) -> list[Span]:
     """Whole vectors, and then the narrowest one that holds the rest."""
     return [
@@ -53,10 +64,10 @@ def spans_of(columns: int, lanes: int) -> list[Span]:
     ]
 
 
-def tile_height(target: Target, vectors: int, rows: int) -> int:
+def tile_height(target: Target, vectors: int, rows: Index) -> int:
     """The rows of a tile that is `vectors` wide, for a product of `rows` rows."""
     most = max(1, min(_MOST_ROWS, (target.registers - 1 - vectors) // vectors))
-    return ceil_div(rows, ceil_div(rows, most))
+    return ceil_div(rows, ceil_div(rows, most)) if isinstance(rows, int) else most
 
 
 def panel_width(target: Target, element_size: int, rows: int, columns: int) -> int:
@@ -97,6 +108,15 @@ def with_height(b: Builder, rows: Index, left: Index, height: int, compute: Call
             compute(taller)
 
     choose(*heights)
+
+
+def with_width(b: Builder, columns: Index, number: Index, width: int, cover: Callable[[Index], None]) -> None:
+    """Call `cover` with how many of `columns` lie in the panel of this number."""
+    whole, rest = columns // width, columns % width
+    if isinstance(rest, int) and isinstance(whole, int) and not (whole and rest):
+        cover(rest or width)
+    else:
+        branch(b, number < whole, partial(cover, width), partial(cover, rest))
 
 
 def _pieces(total: int, size: int) -> list[tuple[int, int]]:
