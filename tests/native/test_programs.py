@@ -212,7 +212,7 @@ def test_a_chain_with_two_results_and_a_reduction_is_one_loop():
         return [b.emit(ops.Neg(), shared), b.emit(ops.Max((1,)), shared)]
 
     (nest,) = steps_of(chain, [20, 30], [20])
-    assert isinstance(nest, Nest) and [write.reduction for write in nest.writes] == [None, "max"]
+    assert isinstance(nest, Nest) and [write.reduction for write in nest.writes] == ["max", None]
 
 
 def test_softmax_keeps_its_intermediates_in_one_tile():

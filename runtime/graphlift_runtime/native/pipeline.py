@@ -6,7 +6,8 @@ from graphlift_runtime.ir import Program
 from graphlift_runtime.native import dense
 from graphlift_runtime.native.executable import Executable
 from graphlift_runtime.native.llvm import Target, host_target
-from graphlift_runtime.native.loops.fusion import fuse
+from graphlift_runtime.native.loops.fusion import merge_nests, tile_nests
+from graphlift_runtime.native.loops.weight_layout import transpose_weights
 from graphlift_runtime.native.lower import Lowered, decompose_for_lowering, lower_program
 from graphlift_runtime.optimize import split_weights
 
@@ -20,5 +21,7 @@ def plan_program(program: Program, target: Target) -> tuple[Program, Program, Lo
     """The work for bind time, the work for each call, and the latter as fused steps."""
     prepare, main = split_weights(decompose_for_lowering(dense.rewrite(program, target)))
     lowered = lower_program(main)
-    fuse(lowered.body, target)
+    merge_nests(lowered.body)
+    transpose_weights(lowered.body, set(lowered.bound), lowered.transposes)
+    tile_nests(lowered.body, target)
     return prepare, main, lowered

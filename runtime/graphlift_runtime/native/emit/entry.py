@@ -125,7 +125,7 @@ class _Run:
 
     def _read_weights(self) -> None:
         first = self.first_output_dtype + len(self.lowered.body.results)
-        buffers = [*(tensor.buffer for tensor in self.lowered.weights.tensors), *self.lowered.constants]
+        buffers = self.lowered.bound
         for position, buffer in enumerate(buffers, first):
             self.storage.place_listed(buffer, self.table.words, position)
         for position, symbol in enumerate(self.lowered.weights.symbols, first + len(buffers)):

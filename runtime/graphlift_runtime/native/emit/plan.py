@@ -17,6 +17,7 @@ from graphlift_runtime.native.loops.nest import Nest
 _LOOP_COST, _ACROSS_LANES_COST = 3, 14
 # Loops with no more iterations than this may stay inside the vector loop.
 _TINY = 8
+_LEAST_UNKNOWN = 64
 
 
 class Plan(NamedTuple):
@@ -29,7 +30,9 @@ class Plan(NamedTuple):
 
 
 def plan_nest(nest: Nest, target: Target, known: Mapping[Symbol, int]) -> Plan:
-    sizes = [max(estimate(size, known), 1) for size in nest.shape]
+    # A size that is not known may be large, and then it matters most.
+    least = [1 if dims.symbols_of(size) <= known.keys() else _LEAST_UNKNOWN for size in nest.shape]
+    sizes = [max(estimate(size, known), floor) for size, floor in zip(nest.shape, least)]
     options = [
         (axis, _lanes(nest, axis, target))
         for axis in reversed(range(len(sizes)))

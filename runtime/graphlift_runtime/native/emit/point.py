@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from graphlift_runtime.native.emit.storage import Storage
 from graphlift_runtime.native.llvm import Index, Value
+from graphlift_runtime.native.llvm.memory import MOST_SHUFFLED_STRIDE
 from graphlift_runtime.native.loops.expr import Apply, Buffer, Const, Expr, Load, Position, machine_type
 from graphlift_runtime.native.loops.layout import Layout
 
@@ -58,6 +59,15 @@ class Point:
             pointer = pointer + indirect
         if _is_zero(stride):
             return b.load(pointer, fixed=is_fixed)
+        if isinstance(stride, int) and (column := _column(load, stride)) is not None and b.target.has_masks:
+            # Whole rows, which the loads of the other columns share.
+            mask = (
+                None
+                if self.mask is None
+                else b.shuffle(self.mask, [n // stride for n in range(self.lanes * stride)])
+            )
+            rows = b.load(pointer - column, self.lanes * stride, mask, fixed=is_fixed)
+            return b.shuffle(rows, range(column, self.lanes * stride, stride))
         return b.load(pointer, self.lanes, self.mask, stride, is_fixed)
 
     def _advanced(self, origin: Value, layout: Layout) -> Value:
@@ -72,6 +82,15 @@ class Point:
         return (
             0 if self.axis is None or self.lanes == 1 else self.storage.frame.dim(layout.strides[self.axis])
         )
+
+
+def _column(load: Load, width: int) -> int | None:
+    """The column that `load` keeps to, if its buffer is a table of short rows of `width`."""
+    if load.args or not 1 < width <= MOST_SHUFFLED_STRIDE:
+        return None
+    column = load.layout.offset % width
+    is_table = all(size % width == 0 for size in (load.buffer.size, *load.layout.strides))
+    return column if is_table and isinstance(column, int) else None
 
 
 def _is_zero(stride: Index) -> bool:

@@ -149,7 +149,9 @@ class Instructions:
         a, b = self.unify(left, right)
         if a.type.kind != "f":
             return self.intrinsic(("s" if a.type.kind == "i" else "u") + name, a, b)
-        if b.constant is not None and b.constant == b.constant:
+        if isinstance(b.constant, int | float) and b.constant == b.constant:
+            if b.constant:  # one instruction, where there is no tie between zeros to settle
+                return self.select(self.compare(relation, b, a), b, a)
             return self.select(self.binary(f"fcmp u{relation}", a, b, BOOL.vector(a.type.lanes)), a, b)
         return self.select(a.is_nan(), a, self.select(self.compare(relation, a, b), a, b))
 

@@ -36,16 +36,15 @@ _MOST_MERGED_WRITES = 32
 Item = TypeVar("Item", bound=Step)
 
 
-def fuse(body: Body, target: Target) -> None:
+def merge_nests(body: Body) -> None:
     for step in body.steps:
         for nested in bodies_of(step):
-            fuse(nested, target)
+            merge_nests(nested)
     # Reductions wait until the epilogues are chosen, since a nest that has one cannot be an epilogue.
     if any(isinstance(step, Invoke) and step.takes_epilogue for step in body.steps):
-        _merge_nests(body, lambda a, b: None if a.reduced or b.reduced else _merged(a, b))
+        _merge_runs(body, lambda a, b: None if a.reduced or b.reduced else _merged(a, b))
         fuse_epilogues(body)
-    _merge_nests(body, _merged)
-    _tile_nests(body, target)
+    _merge_runs(body, _merged)
 
 
 def _runs(steps: list[Step]) -> Iterator[Step | list[Nest]]:
@@ -79,7 +78,7 @@ def _absorb(items: list[Item], new: Item, join: Callable[[Item, Item], Item | No
     items.append(new)
 
 
-def _merge_nests(body: Body, join: Callable[[Nest, Nest], Nest | None]) -> None:
+def _merge_runs(body: Body, join: Callable[[Nest, Nest], Nest | None]) -> None:
     steps: list[Step] = []
     for run in _runs(body.steps):
         if isinstance(run, list):
@@ -136,7 +135,10 @@ def _drop_dead_writes(body: Body) -> None:
     body.steps = kept[::-1]
 
 
-def _tile_nests(body: Body, target: Target) -> None:
+def tile_nests(body: Body, target: Target) -> None:
+    for step in body.steps:
+        for nested in bodies_of(step):
+            tile_nests(nested, target)
     users = Counter(buffer for step in body.steps for buffer in step.read | step.written)
     users.update(buffers_of(body.results).keys())
     steps: list[Step] = []

@@ -71,7 +71,7 @@ class RowGroup(Action):
     def steps(self, users: Mapping[Buffer, int], target: Target) -> list[Step]:
         """The steps that run the group. `users` counts the steps that touch each buffer."""
         work: Dim = sum(map(work_of, self.nests))
-        is_small = isinstance(work, int) and work < THREADED_WORK
+        is_small = dims.bounds(work)[1] < THREADED_WORK
         if len(self.nests) == 1:
             return (
                 [self.nests[0]] if is_small or self.nests[0].is_ordered else _shared_out(self.nests[0], work)

@@ -34,6 +34,8 @@ class Context:
         self.steps: list[Step] = []
         self.location: Location | None = None
         self.constants: dict[Buffer, np.ndarray] = {}
+        # Buffers of positions, each of which is known to lie in `range(limit)`.
+        self.limits: dict[Buffer, Dim] = {}
         # What later nodes of the current block still need: its own values, and those from outside.
         self.live: dict[Value, Any] = {}
         self.outer: dict[Value, Any] = {}
@@ -91,11 +93,12 @@ class Context:
     # Views
 
     def broadcast(self, tensor: Tensor, shape: Shape) -> Tensor:
-        """Stretch the dims that are missing or literally 1. Each element is still computed only once."""
+        """Stretch the dims that are missing or literally 1. Each element is still worked out once."""
         if tensor.shape == shape:
             return tensor
         if tensor.size != dims.product(shape):
-            tensor = self.computed(tensor)
+            is_scattered = tensor.is_view and tensor.rank and tensor.load.layout.strides[-1] not in (0, 1)
+            tensor = self.copy(tensor) if is_scattered and tensor.shape[-1] != 1 else self.computed(tensor)
         lead = len(shape) - tensor.rank
         axes = [None] * lead + [None if size == 1 else axis for axis, size in enumerate(tensor.shape)]
         return tensor.viewed(shape, lambda layout: layout.picked(axes))

@@ -54,11 +54,19 @@ def _set_value(cx: Context, node: Node, x: Tensor, value: Tensor) -> Tensor:
     return result
 
 
+def _is_in_range(cx: Context, index: Tensor, size: Dim) -> bool:
+    """Whether `index` holds positions that an op made, and that are known to be below `size`."""
+    limit = cx.limits.get(index.load.buffer) if index.is_view else None
+    return limit is not None and dims.is_nonnegative(size - limit)
+
+
 def _checked(cx: Context, x: Tensor, axis: int, indices: Sequence[Tensor]) -> list[Tensor]:
     """The indices, once each is known to be in range, unless together they pick nothing."""
     indices = [cx.computed(index) for index in indices]
     count = dims.product(_picks(indices))
     for position, index in enumerate(indices, axis):
+        if _is_in_range(cx, index, x.shape[position]):
+            continue
         # `i` and `~i` are in range together, so the greatest of whichever is not negative decides.
         folded = Tensor(index.shape, Apply(lambda i: i ^ (i >> 63), INT64, index.expr))
         worst = cx.scalar(folded if index.size == 1 else cx.reduce(folded, range(index.rank), "max"))
@@ -94,9 +102,10 @@ def _picked(cx: Context, x: Tensor, axis: int, indices: Sequence[Tensor]) -> Ten
 
     offset: Expr = Const(INT64, 0)
     for position, index in enumerate(indices, axis):
+        wrap = (lambda i, size: i) if _is_in_range(cx, index, x.shape[position]) else wrapped
         index = cx.broadcast(cx.reshape(index, (*index.shape, *[1] * len(after))), shape)
         size, stride = everywhere(x.shape[position]), everywhere(x.load.layout.strides[position])
-        offset = Apply(lambda o, i, n, s: o + wrapped(i, n) * s, INT64, offset, index.expr, size, stride)
+        offset = Apply(lambda o, i, s: i * s + o, INT64, offset, Apply(wrap, INT64, index.expr, size), stride)
     layout = x.load.layout.picked([*range(axis), *[None] * len(picks), *after])
     return Tensor(shape, Load(x.load.buffer, layout, offset))
 
@@ -127,4 +136,5 @@ def _nonzero(cx: Context, node: Node, mask: Tensor) -> Tensor:
     positions, count = Tensor.unwritten(INT64, (mask.size + SPARE_POSITIONS,)), Tensor.unwritten(INT64, ())
     outputs = [cx.stored(positions), cx.stored(count)]
     cx.steps.append(Invoke(emit_nonzero, node, [(mask.load, mask.shape)], outputs, location=node.location))
+    cx.limits[positions.load.buffer] = mask.size
     return positions.along(0, 0, cx.define(count.expr, node.defines[0]))

@@ -27,12 +27,18 @@ def _transpose(cx: Context, node: Node, x: Tensor) -> Tensor:
     return x.transposed(node.op.order)
 
 
+def _moves(size: Dim) -> Dim:
+    """0 where `size` turns out to be 1 at run time, and 1 where it is more."""
+    return 0 if dims.bounds(size)[1] <= 1 else dims.minimum(size - 1, 1)
+
+
 @rule(ops.Expand)
 def _expand(cx: Context, node: Node, x: Tensor) -> Tensor:
     shape = node.op.shape
     pairs = list(zip(x.shape, shape[len(shape) - x.rank :]))
-    # 0 where a size turns out to be 1 at run time, and 1 where it is more.
-    moves = [1 if given in (1, wanted) else dims.minimum(given - 1, 1) for given, wanted in pairs]
+    if any(given != wanted and dims.bounds(given)[1] <= 1 for given, wanted in pairs):
+        x = cx.computed(x)
+    moves = [1 if given == wanted else _moves(given) for given, wanted in pairs]
     x = x.viewed(
         tuple(1 if given == 1 else wanted for given, wanted in pairs),
         lambda layout: Layout(layout.offset, tuple(map(operator.mul, layout.strides, moves))),

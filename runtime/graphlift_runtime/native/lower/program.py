@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -27,9 +27,10 @@ from graphlift_runtime.ir import (
     symbols_in,
 )
 from graphlift_runtime.native.kernel import KERNELS, Kernel
-from graphlift_runtime.native.loops.expr import Buffer, has_arithmetic
-from graphlift_runtime.native.loops.steps import PRIVATE, Body, Callback, Invoke, Ports, Stored
+from graphlift_runtime.native.loops.expr import Buffer, has_arithmetic, loads
+from graphlift_runtime.native.loops.steps import PRIVATE, Body, Callback, Invoke, Ports, Stored, buffers_of
 from graphlift_runtime.native.loops.updates import write_in_place
+from graphlift_runtime.native.loops.weight_layout import Transposed
 from graphlift_runtime.native.lower.context import RULES, Context
 from graphlift_runtime.native.lower.items import Items
 from graphlift_runtime.native.lower.tensor import Tensor
@@ -50,6 +51,12 @@ class Lowered:
     # buffer on the way to them is.
     updates: dict[int, int]
     in_place: dict[Buffer, Buffer]
+    transposes: dict[Transposed, Buffer] = field(default_factory=dict)
+
+    @property
+    def bound(self) -> list[Buffer]:
+        """The buffers that are filled once, and then serve every call."""
+        return [*buffers_of(self.weights.tensors), *self.constants, *self.transposes.values()]
 
 
 def decompose_for_lowering(program: Program) -> Program:
@@ -120,10 +127,11 @@ class Lowering(Context):
         deaths = last_uses(block, own)
         uses = Counter(value for node in block.nodes for value in set(node.inputs))
         uses.update(block.results * 2)
+        columns = _read_by_columns(block, uses)
         for value in deaths[None]:
             del self.live[value]
         for node in block.nodes:
-            self._node(node, deaths[node], uses)
+            self._node(node, deaths[node], uses, columns)
         body = Body(self.steps, self.handed(map(self.lookup, block.results), types))
         self.steps, self.live, self.outer, self.location = saved
         return body
@@ -131,7 +139,7 @@ class Lowering(Context):
     def lookup(self, value: Value) -> Any:
         return self.live[value] if value in self.live else self.outer[value]
 
-    def _node(self, node: Node, dying: list[Value], uses: Counter[Value]) -> None:
+    def _node(self, node: Node, dying: list[Value], uses: Counter[Value], columns: set[Value]) -> None:
         self.location = node.location
         for requirement in node.requires:
             symbols = sorted(symbols_in(requirement))
@@ -152,7 +160,11 @@ class Lowering(Context):
         for value, result in zip(node.outputs, results):
             if isinstance(result, Tensor) and result.is_computed:
                 result = replace(result, location=node.location)
-                if result.expr.cost > (_MOST_REPEATED_COST if uses[value] > 1 else _MOST_COST):
+                # A gather is best done a row at a time, even if each element is then used once.
+                is_repeated = uses[value] > 1 and (
+                    value not in columns or any(x.args for x in loads([result.expr]))
+                )
+                if result.expr.cost > (_MOST_REPEATED_COST if is_repeated else _MOST_COST):
                     result = self.copy(result)
             if value not in dying:
                 self.live[value] = result
@@ -186,6 +198,22 @@ class Lowering(Context):
             for symbol, axis in value.bare_symbols():
                 if axis is None and symbol in defines and symbol not in sizes:
                     self.define(self.scalar(tensor), symbol)
+
+
+def _read_by_columns(block: Block, uses: Counter[Value]) -> set[Value]:
+    """The values that are only ever cut into different columns of a short last axis."""
+    cuts = defaultdict(list)
+    for node in block.nodes:
+        if isinstance(node.op, ops.Slice) and node.inputs[0].ndim:
+            entry = node.op.index[-1]
+            cuts[node.inputs[0]].append(entry.size if isinstance(entry, ops.Span) else 1)
+    return {
+        value
+        for value, widths in cuts.items()
+        if len(widths) == uses[value]
+        and value.shape[-1] in range(9)
+        and sum(widths) in range(value.shape[-1] + 1)
+    }
 
 
 def _describe(requirement: Requirement, symbols: list[Symbol], *values: int) -> str:

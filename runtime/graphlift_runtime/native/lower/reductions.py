@@ -60,4 +60,5 @@ def _argsort(cx: Context, node: Node, x: Tensor) -> Tensor:
     result = Tensor.unwritten(INT64, (*x.shape[:-1], node.op.count))
     inputs = [(keys.load, keys.shape)]
     cx.steps.append(Invoke(emit_argsort, node, inputs, [cx.stored(result)], location=node.location))
+    cx.limits[result.load.buffer] = x.shape[-1]
     return result.transposed([order.index(axis) for axis in range(x.rank)])
