@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,6 +19,8 @@ from graphlift_runtime.rebinding import RebindingRun, check_weights
 from graphlift_runtime.signature import Signature, to_array
 from graphlift_runtime.storage import Method, Model
 
+from ..autograd.programs import DifferentiableProgram
+from ..autograd.programs.activity import depending_on
 from ..conversion import converted, unconverted
 from ..nn import Layer
 from ..tensor.core import Number, Tensor, TensorList, as_tensor, constant, context, share, wrap
@@ -83,6 +86,8 @@ class _Runner:
         self.weight_names = tuple(str(weight.name) for weight in method.program.weights)
         self._signature = Signature(method)
         self._run = RebindingRun(method.program, backend)
+        self._weights: list[np.ndarray] = []
+        self._differentiable: dict[tuple[bool, ...], DifferentiableProgram] = {}
 
     def __deepcopy__(self, memo: Any) -> _Runner:
         return _Runner(self.method, str(self._run.backend))
@@ -91,12 +96,31 @@ class _Runner:
     def call(self, weights: list[Tensor], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         inputs = list(map(_input, self._signature.bind(args, kwargs), self.method.program.inputs))
         self._signature.check_shapes([x.dims for x in inputs])
-        if context.recorder:
-            outputs = self._inline(weights, inputs)
-        else:
-            arrays = self._run(list(map(share, weights)), [x._present()._data for x in inputs])
-            outputs = [list(map(wrap, item)) if type(item) is list else wrap(item) for item in arrays]
-        return self._signature.nest(outputs)
+        return self._signature.nest((self._inline if context.recorder else self._compute)(weights, inputs))
+
+    def _compute(self, weights: list[Tensor], inputs: list[Tensor]) -> list[Any]:
+        self._weights = list(map(share, weights))
+        needing = tuple(not x.stop_gradient for x in (*inputs, *weights)) if context.grad_enabled else ()
+        if not any(needing):
+            arrays = self._infer(*[x._present()._data for x in inputs])
+            return [list(map(wrap, item)) if type(item) is list else wrap(item) for item in arrays]
+        program = self.method.program
+        check_weights(program, self._weights)
+        if needing not in self._differentiable:
+            outputs = self._outputs_needing(needing)
+            self._differentiable[needing] = DifferentiableProgram(
+                program, self._run.backend, needing, outputs, self._infer
+            )
+        return self._differentiable[needing](*inputs, *weights)
+
+    def _infer(self, *inputs: np.ndarray) -> tuple[Any, ...]:
+        return self._run(self._weights, inputs)
+
+    def _outputs_needing(self, needing: Sequence[bool]) -> list[bool]:
+        """Which outputs pass a gradient on, given which inputs and weights need one."""
+        program = self.method.program
+        active = depending_on(itertools.compress([*program.inputs, *program.weights], needing), program.body)
+        return [value in active for value in program.outputs]
 
     def _inline(self, weights: list[Tensor], inputs: list[Tensor]) -> list[Any]:
         recorder, program = context.recorder, self.method.program
@@ -109,10 +133,9 @@ class _Runner:
             shape = tuple(dim if isinstance(dim, int) else sizes.setdefault(dim, size) for dim, size in pairs)
             values[index] = recorder.emit(ops.Conform(shape), values[index])
 
-        flows = not all(x._stop_gradient for x in tensors)
+        needing = self._outputs_needing([not x._stop_gradient for x in tensors])
         outputs: list[Any] = []
-        for value in Rewriter(recorder.builder).inline(program, values):
-            needs_gradient = flows and value.dtype.kind in "fc"
+        for value, needs_gradient in zip(Rewriter(recorder.builder).inline(program, values), needing):
             if isinstance(value.type, ListType):
                 length = recorder.emit(ops.Bind(0), recorder.emit(ops.ListLength(), value))
                 outputs.append(TensorList(value, length.type.data[0], needs_gradient))
