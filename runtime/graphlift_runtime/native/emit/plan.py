@@ -55,11 +55,13 @@ def plan_nest(nest: Nest, target: Target, known: Mapping[Symbol, int]) -> Plan:
 
 
 def _may_vectorise(nest: Nest, axis: int) -> bool:
-    """Lanes must write different elements, so an axis along which a scatter's index moves is out."""
-    moving = (
-        expr for write in nest.writes for expr in walk(write.place.args) if isinstance(expr, Load | Position)
-    )
-    return all(expr.layout.strides[axis] == 0 for expr in moving)
+    """Lanes must write different elements, which a scatter along `axis` need not."""
+    places = [write.place for write in nest.writes if not write.reduction]
+    return all(place.layout.strides[axis] != 0 and not _index_moves(place, axis) for place in places)
+
+
+def _index_moves(access: Load, axis: int) -> bool:
+    return any(isinstance(e, Load | Position) and e.layout.strides[axis] != 0 for e in walk(access.args))
 
 
 def _lanes(nest: Nest, axis: int, target: Target) -> int:
