@@ -145,8 +145,10 @@ class Scatter(Write):
         return (slice(None),) * self.axis + operands[1:]
 
     def update(self, x: np.ndarray, value: np.ndarray, *indices: np.ndarray) -> np.ndarray:
-        if self.combine == "set":
-            x[self.selection(value, *indices)] = value
+        if self.combine == "set":  # NumPy goes in the order of memory, which decides which repeat is last
+            x[self.selection(value, *[np.asarray(i, order="C") for i in indices])] = np.asarray(
+                value, order="C"
+            )
         else:
             picks = np.broadcast_shapes(*[index.shape for index in indices])
             shape = (*x.shape[: self.axis], *picks, *x.shape[self.axis + len(indices) :])
