@@ -89,6 +89,15 @@ def test_filters_that_are_inputs():
     model.finish(*(conv(model, x, 16, 3, pad=1, groups=g, filters=model.input) for g in (1, 16))).check()
 
 
+@every_target
+def test_changes_of_layout(target):
+    model = Model()
+    inputs = model.input(2, 37, 5, 9), model.input(1, 70, 3, 3), model.input("n", 16, "h", "w")
+    model.finish(*(model.emit(ops.Add(), x, conv(model, x, x.shape[1], 1)) for x in inputs))
+    model.check(dict(n=2, h=7, w=5), dict(n=1, h=1, w=1), target=target)
+    assert model.ops(target).count("swap_axes") == 6
+
+
 def test_symbolic_filters():
     model = Model()
     product = model.emit(ops.Conv((1,), ((1, 1),), (1,)), model.input(2, "c", 9), model.input("n", "c", 3))

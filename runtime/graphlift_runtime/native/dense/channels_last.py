@@ -10,8 +10,14 @@ from dataclasses import replace
 from typing import Any
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import Op, Value
+from graphlift_runtime.ir import FLOAT32, FLOAT64, Block, Op, Value, dims
+from graphlift_runtime.native.dense.packing import SwapAxes
+from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.optimize import Simplifier
+
+FLOATS = (FLOAT32, FLOAT64)
+# Fewer channels than this are read where they lie, a plane apart.
+FEW_CHANNELS = 8
 
 
 def to_last(rank: int) -> tuple[int, ...]:
@@ -35,7 +41,24 @@ class ChannelsLast(Simplifier):
         if not x.ndim:
             return x
         x = self.emit(ops.Reshape((1,) * (rank - x.ndim) + x.shape), x)
-        return self.emit(ops.Transpose(to_last(rank)), x)
+        view = self.emit(ops.Transpose(to_last(rank)), x)
+        return self._laid_out(view, rank - 1) if view.node and view.node.inputs == (x,) else view
+
+    def _laid_out(self, view: Value, split: int) -> Value:
+        """A row-major copy of a transpose that exchanged the axes before `split` with those after it."""
+        assert view.node
+        sizes = dims.product(view.shape[split:]), dims.product(view.shape[1:split])
+        if min(map(estimate, sizes)) < FEW_CHANNELS or view.dtype not in FLOATS:
+            return view
+        matrices = self.emit(ops.Reshape((view.shape[0], *sizes)), view.node.inputs[0])
+        return self.emit(ops.Reshape(view.shape), self.emit(SwapAxes(), matrices))
+
+    def _row_major(self, x: Value) -> Value:
+        is_plain = x in self._views and x.node and x.node.op == ops.Transpose(to_first(x.ndim))
+        return self._laid_out(x, 2) if is_plain else x
+
+    def block(self, block: Block) -> list[Value]:
+        return [self._row_major(x) for x in super().block(block)]
 
     def channels_first(self, x: Value) -> Value:
         view = self.emit(ops.Transpose(to_first(x.ndim)), x)
@@ -43,6 +66,8 @@ class ChannelsLast(Simplifier):
         return view
 
     def emit(self, op: Op, *operands: Value) -> Any:
+        if isinstance(op, ops.Windows):
+            operands = (self._row_major(operands[0]),)
         result = super().emit(op, *operands)
         rank = max((x.ndim for x in operands), default=0)
         if not any(x in self._views and x.ndim == rank for x in operands):

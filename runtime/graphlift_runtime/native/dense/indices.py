@@ -13,7 +13,7 @@ from graphlift_runtime.native.llvm import Builder, Index, Value
 Condition: TypeAlias = bool | Value
 
 # Handing work to another thread costs about as much as this many vector instructions.
-_LEAST_SHARED_WORK = 3000
+_LEAST_SHARED_WORK = 10_000
 
 
 def ceil_div(count: Any, size: Any) -> Any:

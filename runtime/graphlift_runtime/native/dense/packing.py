@@ -18,8 +18,12 @@ from graphlift_runtime.native.dense.indices import (
 )
 from graphlift_runtime.native.kernel import Call, kernel
 from graphlift_runtime.native.llvm import Builder, Index, Type, Value
+from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.native.support.pool import parallel_for
 from graphlift_runtime.ops.rules import attributes
+
+# What moving one vector costs, in multiply-adds.
+_MOVE_COST = 6
 
 
 @attributes
@@ -40,6 +44,17 @@ class Pack(Op):
         return packed
 
 
+@attributes
+class SwapAxes(Op):
+    """`[batch, a, b]` copied to `[batch, b, a]`, in squares that are transposed in registers."""
+
+    def infer(self, check: Inference, x: TensorType) -> TensorType:
+        return TensorType(x.dtype, (x.shape[0], x.shape[2], x.shape[1]))
+
+    def kernel(self, x: np.ndarray) -> np.ndarray:
+        return x.swapaxes(1, 2)
+
+
 def aligned_zeros(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
     """An array that starts on a cache line, so that the backend need not copy it to one."""
     size = int(np.prod(shape)) * dtype.itemsize
@@ -54,12 +69,23 @@ def unzip(b: Builder, first: Value, second: Value) -> tuple[Value, Value]:
     return b.shuffle(first, range(0, lanes, 2), second), b.shuffle(first, range(1, lanes, 2), second)
 
 
-def transposed(b: Builder, vectors: Sequence[Value]) -> Sequence[Value]:
-    """The columns of a square of vectors."""
-    for _ in range(len(vectors).bit_length() - 1):
+def _copy_transposed(
+    b: Builder, columns: Sequence[Value], height: Index, destination: Value, pitch: Index, mask: Value | None
+) -> None:
+    """Read `height` elements down each of a vector's worth of `columns`, and write them as rows."""
+    lanes = len(columns)
+    vectors = [b.load(column, lanes, b.first_lanes(height, lanes)) for column in columns]
+    for _ in range(lanes.bit_length() - 1):
         evens, odds = zip(*(unzip(b, *pair) for pair in zip(vectors[::2], vectors[1::2])))
         vectors = [*evens, *odds]
-    return vectors
+    for row, vector in enumerate(vectors[: height if isinstance(height, int) else lanes]):
+        with only_if(b, row == 0 or height > row):
+            b.store(destination + row * pitch, vector, mask)
+
+
+def _part(b: Builder, size: Index, start: Index, lanes: int) -> Index:
+    """How much of the vector at `start` lies within `size`."""
+    return lanes if is_exactly(size % lanes, 0) else b.least(size - start, lanes)
 
 
 @kernel(Pack, contiguous_axes=lambda node: [0])
@@ -67,17 +93,14 @@ def pack(call: Call) -> None:
     b, (x,), (packed,) = call.b, call.inputs, call.outputs
     *batch, depth, columns = x.dims
     down, across = x.strides[-2:]
-    width, element = call.node.op.width, Type.of(call.node.outputs[0].dtype)
-    lanes = b.lanes(element)
-    is_transposed = is_exactly(down, 1) and not is_exactly(across, 1)
+    width, lanes = call.node.op.width, b.lanes(Type.of(call.node.outputs[0].dtype))
+    is_whole = is_exactly(columns % width, 0) and width % lanes == 0
     sizes = (*batch, packed.dims[-3], ceil_div(depth, lanes))
-    work = volume(sizes) * width * (6 if is_transposed else 3)
-    with parallel_for(b, volume(sizes), is_worth_sharing(work)) as (item, _):
+    with parallel_for(b, volume(sizes), is_worth_sharing(volume(sizes) * width * _MOVE_COST)) as (item, _):
         *leading, number, block = unravel(item, sizes)
         top, left = block * lanes, number * width
-        height = lanes if is_exactly(depth % lanes, 0) else b.least(depth - top, lanes)
+        height = _part(b, depth, top, lanes)
         source, destination = x.at(*leading, top), packed.at(*leading, number, top)
-        is_whole = is_exactly(columns % width, 0) and width % lanes == 0
 
         def copy(row: Index, column: Index, mask: Value | None) -> None:
             present = None if is_whole else b.first_lanes(b.greatest(columns - left - column, 0), lanes)
@@ -86,17 +109,33 @@ def pack(call: Call) -> None:
 
         def turn(column: Index, mask: Value | None) -> None:
             positions = [left + column + lane for lane in range(lanes)]
-            if not is_whole:
-                positions = [b.least(position, columns - 1) for position in positions]
-            present = b.first_lanes(height, lanes)
-            square = [b.load(source + position * across, lanes, present) for position in positions]
-            for row, vector in enumerate(transposed(b, square)):
-                if not isinstance(height, int) or row < height:
-                    with only_if(b, row == 0 or height > row):
-                        b.store(destination + row * width + column, vector, mask)
+            starts = [source + (at if is_whole else b.least(at, columns - 1)) * across for at in positions]
+            _copy_transposed(b, starts, height, destination + column, width, mask)
 
-        if is_transposed:
+        if is_exactly(down, 1) and not is_exactly(across, 1):
             b.vector_loop(width, lanes, turn)
         else:
             with b.loop(0, height) as row:
                 b.vector_loop(width, lanes, partial(copy, row))
+
+
+@kernel(SwapAxes, contiguous_axes=lambda node: [1])
+def swap_axes(call: Call) -> None:
+    b, (x,), (swapped,) = call.b, call.inputs, call.outputs
+    batch, rows, columns = swapped.dims
+    lanes = b.lanes(Type.of(call.node.outputs[0].dtype))
+    # Threads share out the longer axis, that of the pixels, as they do in the convolutions on either side.
+    is_tall = estimate(call.node.outputs[0].shape[1]) > estimate(call.node.outputs[0].shape[2])
+    shared, own = (rows, columns) if is_tall else (columns, rows)
+    sizes = (batch, ceil_div(shared, lanes))
+    with parallel_for(b, volume(sizes), is_worth_sharing(volume(sizes) * own * _MOVE_COST)) as (item, _):
+        image, block = unravel(item, sizes)
+        with b.loop(0, own, lanes, nonempty=True) as position:
+            top, left = (block * lanes, position) if is_tall else (position, block * lanes)
+            width = _part(b, columns, left, lanes)
+            starts = [x.at(image, left + b.least(lane, width - 1), top) for lane in range(lanes)]
+            destination, mask = swapped.at(image, top, left), b.first_lanes(width, lanes)
+            # The hardware does not follow this many streams by itself.
+            for stream in starts if is_tall else [destination + row * columns for row in range(lanes)]:
+                b.prefetch(stream + 2 * lanes, 2)
+            _copy_transposed(b, starts, _part(b, rows, top, lanes), destination, columns, mask)

@@ -93,7 +93,7 @@ class Product:
         tiles, panels = ceil_div(self.rows, self.height), ceil_div(self.columns, self.width)
         work = self.batch * self.rows * self.depth * ceil_div(self.columns, self.lanes)
         if isinstance(self.rows, int) and self.rows == 1:
-            work = work * 2  # the loads, not the products, set the pace
+            work = work * 3  # the loads, not the products, set the pace
         is_shared = is_worth_sharing(work)
         blocks = self._block_count(tiles, self.batch * panels) if is_shared is not False else 1
         blocks = b.greatest(blocks, ceil_div(tiles, self.block_tiles))

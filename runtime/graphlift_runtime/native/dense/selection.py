@@ -9,7 +9,6 @@ from typing import Any
 from graphlift_runtime import ops
 from graphlift_runtime.ir import (
     FLOAT32,
-    FLOAT64,
     Block,
     Dim,
     Node,
@@ -21,7 +20,7 @@ from graphlift_runtime.ir import (
     symbols_in,
 )
 from graphlift_runtime.native.dense.attention import Attention, Scores, scores_under, used_once
-from graphlift_runtime.native.dense.channels_last import ChannelsLast, to_last
+from graphlift_runtime.native.dense.channels_last import FEW_CHANNELS, FLOATS, ChannelsLast, to_last
 from graphlift_runtime.native.dense.conv import DirectConv
 from graphlift_runtime.native.dense.depthwise import MOST_WINDOW_WIDTH, ChannelPool, DepthwiseConv
 from graphlift_runtime.native.dense.matmul import MATMUL_DTYPES, PackedMatmul, RowDots
@@ -34,9 +33,6 @@ from graphlift_runtime.native.loops.layout import estimate
 # Up to this many rows, a product is over before packing its right operand would have paid off.
 _MOST_ROWS_UNPACKED = 24
 _MOST_ROWS_AS_DOTS = 4
-# With fewer channels, a padded copy of the input is cheaper than a test at each position of the window.
-_FEW_CHANNELS = 8
-_FLOATS = (FLOAT32, FLOAT64)
 
 
 class Selector(ChannelsLast):
@@ -71,10 +67,10 @@ class Selector(ChannelsLast):
         elif isinstance(op, ops.Matmul) and result.dtype in MATMUL_DTYPES:
             left, right = result.node.inputs
             return self._matmul(left, right, result.shape) or result
-        elif isinstance(op, ops.Conv) and result.dtype in _FLOATS:
+        elif isinstance(op, ops.Conv) and result.dtype in FLOATS:
             x, filters = operands
             return self._conv(op, x, filters, result.shape) or op.decompose(self.emit, x, filters)
-        elif isinstance(op, ops.Pool) and result.dtype in _FLOATS:
+        elif isinstance(op, ops.Pool) and result.dtype in FLOATS:
             return self._pool(op, operands[0], result.shape) or result
         return result
 
@@ -114,7 +110,7 @@ class Selector(ChannelsLast):
         """None where there are too few queries for their scores to matter."""
         queries, keys, *operands = (self.values[x] for x in (scores.queries, scores.keys, *scores.operands))
         rows, heads_last = shape[-2], len(shape) == 4
-        if estimate(rows) <= _MOST_ROWS_AS_DOTS or queries in self._fixed or values.dtype not in _FLOATS:
+        if estimate(rows) <= _MOST_ROWS_AS_DOTS or queries in self._fixed or values.dtype not in FLOATS:
             return None
         order = (0, 2, 1, 3) if heads_last else tuple(range(len(shape)))
         op = Attention(tuple(shape[axis] for axis in order), scores.adjustments, heads_last)
@@ -128,7 +124,8 @@ class Selector(ChannelsLast):
         rank, pads = x.ndim, op.pads
         shape = tuple(shape[axis] for axis in to_last(rank))
         is_depthwise = channels == 1 and outputs == op.groups > 1 and window[-1] <= MOST_WINDOW_WIDTH
-        if not is_depthwise and channels < _FEW_CHANNELS:
+        if not is_depthwise and channels < FEW_CHANNELS:
+            # A padded copy is cheaper than a test for every few multiplications.
             x = self.emit(ops.Pad(((0, 0), (0, 0), *pads)), x, ops.scalar(self.emit, 0, x.dtype))
             pads = ((0, 0),) * len(pads)
         x = self.channels_last(x, rank)
@@ -152,7 +149,7 @@ class Selector(ChannelsLast):
 
     def _winograd_side(self, op: ops.Conv, filters: Value, shape: Shape) -> int | None:
         is_plain = filters.shape[2:] == (3, 3) and {op.groups, *op.strides, *op.dilations} == {1}
-        if not is_plain or filters.dtype != FLOAT32 or filters.shape[1] < _FEW_CHANNELS:
+        if not is_plain or filters.dtype != FLOAT32 or filters.shape[1] < FEW_CHANNELS:
             return None
         return best_side(shape, filters.shape[1], self.target.vector_bytes // FLOAT32.itemsize)
 

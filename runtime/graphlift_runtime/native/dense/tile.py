@@ -81,9 +81,9 @@ def panel_width(target: Target, element_size: int, rows: int, columns: int) -> i
             sum(_step_cost(tall, wide) * count for tall, count in _pieces(rows, height)) * repeats
             for wide, repeats in _pieces(needed, vectors)
         ]
-        if rows > height:
+        if rows > 3 * height:
             return sum(panels)
-        # A single row of tiles is shared between threads by whole panels.
+        # Few rows of tiles are shared between threads by whole panels.
         count = ceil_div(needed, vectors)
         return sum(panels) * (1 + -count % target.threads / (count + 2))
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from itertools import chain
 from operator import add
 
 import numpy as np
@@ -232,9 +233,8 @@ class _Winograd:
                 for row in axis
             ]
             pixels = [_to_pixels(side, line) for line in zip(*lines)]
-            for column, line in enumerate(pixels):
-                for row, value in enumerate(line):
-                    b.store(kept + (row * side + column) * lanes, value)
+            for place, value in enumerate(chain(*zip(*pixels))):
+                b.store(kept + place * lanes, value)
             total = reduce(add, [reduce(add, line) for line in pixels])
             with b.when(b.bits((total - total).is_nan()).ne(0), rare=True):
                 self._compute_directly(square, output, mask, kept)
