@@ -55,6 +55,7 @@ from .elementwise import (
 )  # fmt: skip
 from .indexing import Gather, Index, Nonzero, Scatter, SetValue, Slice, Span, Write
 from .layout import Concat, Conform, Expand, Fold, Pad, Reshape, Transpose, Windows
+from .linalg import Cholesky, Eigh, Fourier, Lapack, Qr, Slogdet, Solve, Svd
 from .lists import ListAppend, ListConcat, ListDelete, ListGet, ListLength, ListOf, ListSet
 from .reductions import (
     AllTrue,

@@ -18,21 +18,23 @@ def _is_within(name: str, package: str) -> bool:
     return name.partition(".")[0] == package
 
 
+def _child(parent: ModuleType, leaf: str) -> Any:
+    """A real submodule, or else the attribute that stands for one of Paddle's."""
+    name = f"{parent.__name__}.{leaf}"
+    is_real = name in sys.modules or importlib.util.find_spec(name)
+    return importlib.import_module(name) if is_real else getattr(parent, leaf, None)
+
+
 class AliasImporter:
     """Finds `paddle.x`, and loads it as the module object of `graphlift.x`, so each class exists once."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if not _is_within(name, ALIAS):
             return None
-        real = PACKAGE + name.removeprefix(ALIAS)
-        try:
-            module = importlib.import_module(real)
-        except ModuleNotFoundError as error:
-            if error.name != real:
-                raise
-            raise ModuleNotFoundError(
-                f"No module named '{name}': graphlift does not have it", name=name
-            ) from None
+        parent, _, leaf = name.rpartition(".")
+        module = _child(sys.modules[parent], leaf) if parent else sys.modules[PACKAGE]
+        if not isinstance(module, ModuleType):
+            raise ModuleNotFoundError(f"No module named '{name}': graphlift does not have it", name=name)
         return ModuleSpec(name, self, loader_state=module, is_package=hasattr(module, "__path__"))  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import sys
+from types import ModuleType
 from typing import Any
 
 from . import (
     attribute,
     contraction,
     creation,
+    decompositions,
     linalg,
     logic,
     manipulation,
@@ -37,3 +40,12 @@ def __getattr__(name: str) -> Any:
 # Paddle files its functions differently, so each of its modules finds them all.
 for _module in (attribute, creation, linalg, logic, manipulation, math, random, search, stat):
     vars(_module)["__getattr__"] = __getattr__
+
+
+class _CallableModule(ModuleType):
+    """`paddle.tensor` is both this package and a function that makes a tensor."""
+
+    __call__ = staticmethod(creation.to_tensor)
+
+
+sys.modules[__name__].__class__ = _CallableModule

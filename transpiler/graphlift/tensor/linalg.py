@@ -127,6 +127,7 @@ def cross(x: Tensor, y: Tensor, axis: int | None = 9) -> Tensor:
 # Norms
 
 
+@public
 def vector_norm(x: Tensor, p: Any = 2.0, axis: Any = None, keepdim: bool = False) -> Tensor:
     x, p = inexact(x), fixed(p)
     if p == 2:
@@ -148,13 +149,14 @@ def _root(total: Tensor, root: Any) -> Tensor:
     return select(is_zero, root(total.detach()), root(select(is_zero, 1, total)))
 
 
+@public
 def matrix_norm(x: Tensor, p: Any = "fro", axis: Sequence[int] = (-2, -1), keepdim: bool = False) -> Tensor:
     rows, columns = (to_axis(each, x.ndim) for each in axis)
     axes = to_axes([rows, columns], x.ndim)
     if p == "fro":
         return vector_norm(x, 2, axes, keepdim)
     if p in ("nuc", 2, -2):
-        values = apply(ops.Svd(False), inexact(x).moveaxis([rows, columns], [-2, -1]))[1]
+        values = x.moveaxis([rows, columns], [-2, -1]).svdvals()
         result = values.sum(-1) if p == "nuc" else values.max(-1) if p > 0 else values.min(-1)
         return copied(unsqueeze(result, axes)) if keepdim else result
     if p not in (1, -1, math.inf, -math.inf):

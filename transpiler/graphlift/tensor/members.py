@@ -27,6 +27,7 @@ SHORT_DTYPE_NAMES = {
     "cfloat": "complex64",
     "cdouble": "complex128",
 }
+DTYPES_BY_NAME = BY_NAME | {short: BY_NAME[name] for short, name in SHORT_DTYPE_NAMES.items()}
 _numbers = itertools.count()
 
 
@@ -125,7 +126,7 @@ class Members:
     def cpu(self: Any) -> Tensor:
         return self
 
-    pin_memory = value = cpu
+    pin_memory = value = get_tensor = cpu
 
     def cuda(self: Any, *device: Any, **options: Any) -> None:
         check_device("gpu")
@@ -142,6 +143,18 @@ class Members:
             if value.dims != self.dims:
                 value = apply(ops.Conform(self.dims), value)
             assign(self, value)
+
+    @property
+    def requires_grad(self: Any) -> bool:
+        return not self.stop_gradient
+
+    @requires_grad.setter
+    def requires_grad(self: Any, wanted: bool) -> None:
+        self.stop_gradient = not wanted
+
+    def requires_grad_(self: Any, requires_grad: bool = True) -> Tensor:
+        self.stop_gradient = not requires_grad
+        return self
 
     @property
     def data(self: Any) -> Tensor:
@@ -165,7 +178,7 @@ class Members:
     new_empty = new_zeros
 
 
-def _converter(dtype: str) -> Callable[[Tensor], Tensor]:
+def _converter(dtype: DType) -> Callable[[Tensor], Tensor]:
     return lambda x: cast(x, to_dtype(dtype))
 
 
@@ -173,7 +186,5 @@ def attach() -> None:
     for name, member in vars(Members).items():
         if name == "__init__" or not name.startswith("__"):
             setattr(Tensor, name, member)
-    for name, dtype in (
-        {n: n for n in BY_NAME} | SHORT_DTYPE_NAMES | {"byte": "uint8", "char": "int8"}
-    ).items():
+    for name, dtype in (DTYPES_BY_NAME | {"byte": BY_NAME["uint8"], "char": BY_NAME["int8"]}).items():
         setattr(Tensor, name, _converter(dtype))
