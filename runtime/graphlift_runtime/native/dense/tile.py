@@ -81,7 +81,7 @@ def panel_width(target: Target, element_size: int, rows: int, columns: int) -> i
             sum(_step_cost(tall, wide) * count for tall, count in _pieces(rows, height)) * repeats
             for wide, repeats in _pieces(needed, vectors)
         ]
-        if rows > 3 * height:
+        if rows > height * (3 if needed > _BUSY_SUMS else 1):
             return sum(panels)
         # Few rows of tiles are shared between threads by whole panels.
         count = ceil_div(needed, vectors)

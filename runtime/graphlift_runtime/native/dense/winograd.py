@@ -10,7 +10,7 @@ An infinity or a NaN spreads over a whole square that way, so such a square is c
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import chain
 from operator import add
 
@@ -84,11 +84,17 @@ def _weighted_sum(terms: Sequence[tuple[float, Value]]) -> Value:
     return total
 
 
+@cache
+def _vanishing_weights(side: int) -> list[list[float]]:
+    """For each point, the polynomial that is zero at all the others, lowest power first."""
+    points = _finite_points(side)
+    return [np.poly([q for q in points if q != p])[::-1].tolist() for p in (*points, np.inf)]
+
+
 def _to_points(side: int, line: Sequence[Value]) -> list[Value]:
     """Transform one line of a patch. A point and its negative share the even and the odd terms."""
-    points, results = _finite_points(side), []
-    for point in (*points, np.inf):
-        weights = np.poly([other for other in points if other != point])[::-1].tolist()
+    results = []
+    for weights in _vanishing_weights(side):
         halves = []
         for parity in (0, 1):
             if terms := [term for term in list(zip(weights, line))[parity::2] if term[0]]:
@@ -153,11 +159,13 @@ class _Winograd:
             begin, end = first * self.height, b.least(last * self.height, self.squares)
             patches = scratch + thread * share
             products = patches + self.points * self.in_plane
-            with b.loop(begin, end, nonempty=True) as square:
+            # The stages that the epilogue has no part in are outlined, so that alike layers share them.
+            with b.outlined(), b.loop(begin, end, nonempty=True) as square:
                 self._transform(square, patches + (square - begin) * self.in_pitch)
             with b.loop(group * panels // groups, (group + 1) * panels // groups, nonempty=True) as panel:
                 multiply = partial(self._multiply, patches, products, first, last, panel)
-                with_width(b, self.outputs, panel, self.width, multiply)
+                with b.outlined():
+                    with_width(b, self.outputs, panel, self.width, multiply)
                 with b.loop(begin, end, nonempty=True) as square:
                     self._finish(square, products + (square - begin) * self.out_pitch, panel)
 
@@ -214,36 +222,39 @@ class _Winograd:
             with_height(b, self.squares, self.squares - index * self.height, self.height, compute)
 
     def _finish(self, square: Index, products: Value, panel: Index) -> None:
-        b, side, lanes, axis = self.b, self.side, self.lanes, range(self.extent)
+        b, side, lanes = self.b, self.side, self.lanes
         image, *position = unravel(square, self.grid)
         top, left = (at * side for at in position)
-        kept = b.stack(F32, side * side * lanes)
-        first = panel * self.width
+        kept, first = b.stack(F32, side * side * lanes), panel * self.width
         with b.loop(first, b.least(first + self.width, self.outputs), lanes, nonempty=True) as output:
-            mask = b.first_lanes(self.outputs - output, lanes) if self.outputs % lanes else None
             source = products + (output - first)
-            lines = [
-                _to_pixels(
-                    side,
-                    [
-                        b.load(source + (row * self.extent + column) * self.out_plane, lanes, mask)
-                        for column in axis
-                    ],
-                )
-                for row in axis
-            ]
-            pixels = [_to_pixels(side, line) for line in zip(*lines)]
-            for place, value in enumerate(chain(*zip(*pixels))):
-                b.store(kept + place * lanes, value)
-            total = reduce(add, [reduce(add, line) for line in pixels])
-            with b.when(b.bits((total - total).is_nan()).ne(0), rare=True):
-                self._compute_directly(square, output, mask, kept)
+            with b.outlined():
+                self._interpolate(square, output, source, kept)
+            mask = self._mask(output)
             with (
                 b.loop(0, b.least(self.shape[1] - top, side), nonempty=True) as row,
                 b.loop(0, b.least(self.shape[2] - left, side), nonempty=True) as column,
             ):
                 value = b.load(kept + (row * side + column) * lanes, lanes)
                 self.call.store([image, top + row, left + column, output], value, mask)
+
+    def _mask(self, output: Index) -> Value | None:
+        return self.b.first_lanes(self.outputs - output, self.lanes) if self.outputs % self.lanes else None
+
+    def _interpolate(self, square: Index, output: Index, products: Value, destination: Value) -> None:
+        """Write the pixels of `square`, for one vector of outputs."""
+        b, mask = self.b, self._mask(output)
+        values = [b.load(products + point * self.out_plane, self.lanes, mask) for point in range(self.points)]
+        rows = [
+            _to_pixels(self.side, values[start : start + self.extent])
+            for start in range(0, self.points, self.extent)
+        ]
+        columns = [_to_pixels(self.side, line) for line in zip(*rows)]
+        for place, value in enumerate(chain(*zip(*columns))):
+            b.store(destination + place * self.lanes, value)
+        total = reduce(add, [reduce(add, line) for line in columns])
+        with b.when(b.bits((total - total).is_nan()).ne(0), rare=True):
+            self._compute_directly(square, output, mask, destination)
 
     def _compute_directly(self, square: Index, output: Index, mask: Value | None, sums: Value) -> None:
         b, side, lanes, pixel = self.b, self.side, self.lanes, self._pixel_at(square)
