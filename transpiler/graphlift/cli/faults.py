@@ -28,11 +28,14 @@ def reporting_faults() -> Iterator[None]:
     try:
         yield
     except ConversionError as error:
-        sys.exit(f"error {error}")
+        note(f"error {error}")
     except OSError as error:
-        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except (Fault, ModelError, RunError, MemoryError) as error:
-        sys.exit(f"error: {str(error) or 'out of memory'}")
+        note(f"error: {str(error) or 'out of memory'}")
+    else:
+        return
+    sys.exit(1)
 
 
 @contextlib.contextmanager
