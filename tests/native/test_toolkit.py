@@ -7,7 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from graphlift_runtime.native.llvm import F32, I64, Builder, compile_object, host_target, math, pointer_to
+from graphlift_runtime.native.llvm import (
+    F32,
+    I64,
+    Builder,
+    Type,
+    compile_object,
+    host_target,
+    math,
+    pointer_to,
+)
 from graphlift_runtime.native.llvm.cache import cached
 from graphlift_runtime.native.llvm.target import runnable_targets, standard_targets
 from graphlift_runtime.native.support.library import load
@@ -42,21 +51,52 @@ def mapping(function, load_stride=1, store_stride=1, known_count=None):
     return body
 
 
+EXACT = {
+    **{name: getattr(np, name) for name in "exp expm1 log log1p tanh sin cos tan power fmod".split()},
+    **{"asin": np.arcsin, "acos": np.arccos, "atan2": np.arctan2, "erf": np.vectorize(python_math.erf)},
+}
+
+
 @every_width
-@pytest.mark.parametrize(
-    "name, exact",
-    [("exp", np.exp), ("log", np.log), ("tanh", np.tanh), ("erf", np.vectorize(python_math.erf))],
-)
-def test_elementary_functions_are_within_a_few_units(target, name, exact):
-    rng = np.random.default_rng(0)
-    any_bits = rng.integers(0, 2**32, 20000, dtype="uint32").view("float32")
-    special = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, 1e-45, 88.72, 88.73, -103.9, -1e4]
-    x = np.concatenate([special, any_bits, rng.normal(0, 3, 20000).astype("float32")], dtype="float32")
-    out = np.empty_like(x)
-    build(target, mapping(getattr(math, name)))(x, out, len(x))
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", EXACT)
+def test_elementary_functions_are_within_a_few_units(target, dtype, name):
+    rng, info, arity = np.random.default_rng(0), np.finfo(dtype), 1 + (name in ("power", "fmod", "atan2"))
+    special = [
+        0.0,
+        np.inf,
+        np.nan,
+        0.5,
+        1,
+        2,
+        3,
+        info.smallest_subnormal,
+        info.max,
+        88.72,
+        103.9,
+        709.7,
+        745,
+        1e4,
+    ]
+    pairs = np.reshape(np.meshgrid(*[np.array([*special, *np.negative(special)], dtype)] * 2), (2, -1))
+    any_bits = np.frombuffer(rng.bytes(10000 * info.dtype.itemsize), dtype).reshape(2, -1)
+    any_bits = np.where(np.isnan(any_bits), np.nan, any_bits)  # no signalling NaNs
+    x = np.concatenate([pairs, any_bits, rng.normal(0, 3, (2, 9000))], 1, dtype=dtype)
+    out, element = np.empty_like(x[0]), Type.of(dtype)
+
+    def body(b, x, out, count):
+        def vector(i, mask):
+            operands = [
+                b.load(b.view(x, element) + i + n * count, b.lanes(element), mask) for n in range(arity)
+            ]
+            b.store(b.view(out, element) + i, getattr(math, name)(*operands), mask)
+
+        b.vector_loop(count, b.lanes(element), vector)
+
+    build(target, body)(x, out, len(out))
     with np.errstate(all="ignore"):
-        expected = exact(x.astype("float64")).astype("float32")
-    np.testing.assert_allclose(out, expected, rtol=5e-7, atol=3e-45)
+        expected = EXACT[name](*x[:arity].astype("float64")).astype(dtype)
+    np.testing.assert_allclose(out, expected, rtol=4 * info.eps, atol=2 * info.smallest_subnormal)
     assert (np.signbit(out) == np.signbit(expected))[expected == 0].all()
 
 

@@ -19,8 +19,8 @@ def compile_program(program: Program, target: Target | None = None) -> Executabl
 
 def plan_program(program: Program, target: Target) -> tuple[Program, Program, Lowered]:
     """The work for bind time, the work for each call, and the latter as fused steps."""
-    prepare, main = split_weights(decompose_for_lowering(dense.rewrite(program, target)))
-    lowered = lower_program(main)
+    prepare, main = split_weights(decompose_for_lowering(dense.rewrite(program, target), target))
+    lowered = lower_program(main, target)
     merge_nests(lowered.body)
     transpose_weights(lowered.body, set(lowered.bound), lowered.transposes)
     tile_nests(lowered.body, target)

@@ -72,8 +72,7 @@ class Bodies:
                 storage.allocate(buffer)
         match step:
             case Nest(shape=(), writes=writes):
-                for write in writes:
-                    Point(storage).store(write.place, self._scalar(write.value))
+                Point(storage).write(writes)
             case Nest() if step.size != 0 or step.reduced:
                 with b.outlined():
                     emit_nest(storage, step, {})

@@ -12,7 +12,7 @@ from graphlift_runtime.native.emit.point import Point
 from graphlift_runtime.native.emit.storage import Storage
 from graphlift_runtime.native.kernel import View
 from graphlift_runtime.native.llvm import Index, Type, Value
-from graphlift_runtime.native.loops.expr import Buffer, Load
+from graphlift_runtime.native.loops.expr import Buffer, Expr, Load
 from graphlift_runtime.native.loops.layout import Layout
 from graphlift_runtime.native.loops.nest import Nest, Write
 from graphlift_runtime.native.loops.steps import Invoke, Stored
@@ -77,10 +77,12 @@ class _Call:
         return self._epilogue.reshaped((dims.product(shape[:-1]), *shape[-1:]))
 
     def _finish(self, epilogue: Nest, index: Sequence[Index], value: Value, mask: Value | None) -> None:
-        given = {self._step.outputs[0].buffer: value}
-        point = Point(self._storage, index, len(index) - 1, value.type.lanes, mask, given=given)
-        for place, finished in [(write.place, point.value(write.value)) for write in epilogue.writes]:
-            point.store(place, finished)
+        known: dict[Expr, Value] = {
+            x: value for x in epilogue.loads if x.buffer is self._step.outputs[0].buffer
+        }
+        Point(self._storage, index, len(index) - 1, value.type.lanes, mask, known=known).write(
+            epilogue.writes
+        )
 
     def _view(self, load: Load, shape: Shape) -> View:
         pointer = self._storage.pointer(load.buffer) + self.dim(load.layout.offset)

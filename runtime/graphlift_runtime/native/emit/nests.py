@@ -11,6 +11,7 @@ from graphlift_runtime.native.emit.accumulators import Accumulator, PositionAccu
 from graphlift_runtime.native.emit.plan import plan_nest
 from graphlift_runtime.native.emit.point import Point
 from graphlift_runtime.native.emit.storage import Storage
+from graphlift_runtime.native.emit.transposing import emit_in_squares, square_side
 from graphlift_runtime.native.llvm import BOOL, Index, Value
 from graphlift_runtime.native.loops.expr import Buffer, relayout
 from graphlift_runtime.native.loops.layout import Layout, estimate
@@ -67,7 +68,10 @@ def emit_nest(storage: Storage, nest: Nest, known: Mapping[Symbol, int]) -> None
     # The branch also keeps loads from being hoisted above the nests that write what they read.
     with b.when(runs):
         if not units:
-            _Loops(storage, nest, known).emit()
+            if side := square_side(nest, b.target, known):
+                emit_in_squares(storage, nest, side)
+            else:
+                _Loops(storage, nest, known).emit()
             return
         are_units = functools.reduce(Value.__and__, [b.compare("eq", frame.dim(s), 1) for s in units])
         unit_nest = nest.rewritten(relayout(with_units))
@@ -131,13 +135,9 @@ class _Loops:
 
         def visit(points: Sequence[Point]) -> None:
             for which, point in enumerate(points):
-                stored = [
-                    (write.place, point.value(write.value)) for write in nest.writes if not write.reduction
-                ]
                 for accumulator in accumulators:
                     accumulator.add(which, point, point.mask if across_lanes else None)
-                for place, value in stored:
-                    point.store(place, value)
+                point.write(write for write in nest.writes if not write.reduction)
 
         self._over(range(self.kept, len(nest.shape)), points, visit)
         for accumulator in accumulators:

@@ -91,9 +91,7 @@ def _cost(nest: Nest, sizes: list[int], target: Target, axis: int | None, lanes:
 
 def _access_cost(access: Load, axis: int, lanes: int, can_shuffle: bool) -> float:
     stride = access.layout.strides[axis]
-    if any(
-        isinstance(expr, Load | Position) and expr.layout.strides[axis] != 0 for expr in walk(access.args)
-    ):
+    if _index_moves(access, axis):
         return 2.5 * lanes
     if stride in (0, 1, -1):
         return 1

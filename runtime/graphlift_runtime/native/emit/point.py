@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from graphlift_runtime.native.emit.storage import Storage
@@ -10,6 +10,7 @@ from graphlift_runtime.native.llvm import Index, Value
 from graphlift_runtime.native.llvm.memory import MOST_SHUFFLED_STRIDE
 from graphlift_runtime.native.loops.expr import Apply, Buffer, Const, Expr, Load, Position, machine_type
 from graphlift_runtime.native.loops.layout import Layout
+from graphlift_runtime.native.loops.nest import Write
 
 
 @dataclass
@@ -21,15 +22,18 @@ class Point:
     axis: int | None = None
     lanes: int = 1
     mask: Value | None = None
-    # Buffers that do not change while the nest runs, and buffers whose element here is already known.
+    # The buffers that do not change while the nest runs.
     fixed: Collection[Buffer] = ()
-    given: dict[Buffer, Value] = field(default_factory=dict)
-    _values: dict[Expr, Value] = field(default_factory=dict)
+    known: dict[Expr, Value] = field(default_factory=dict)
 
     def value(self, expr: Expr) -> Value:
-        if expr not in self._values:
-            self._values[expr] = self._evaluate(expr)
-        return self._values[expr]
+        if expr not in self.known:
+            self.known[expr] = self._evaluate(expr)
+        return self.known[expr]
+
+    def write(self, writes: Iterable[Write]) -> None:
+        for place, value in [(write.place, self.value(write.value)) for write in writes]:
+            self.store(place, value)
 
     def store(self, place: Load, value: Value) -> None:
         b = self.storage.b
@@ -47,7 +51,7 @@ class Point:
             start, stride = self._advanced(b.constant(0), expr.layout), self._stride(expr.layout)
             return start if _is_zero(stride) else start + b.iota(self.lanes) * stride
         assert isinstance(expr, Load)
-        return self.given[expr.buffer] if expr.buffer in self.given else self._load(expr)
+        return self._load(expr)
 
     def _load(self, load: Load) -> Value:
         b, is_fixed, stride = self.storage.b, load.buffer in self.fixed, self._stride(load.layout)

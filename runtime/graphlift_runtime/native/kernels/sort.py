@@ -1,14 +1,16 @@
-"""Stable argsort along the last axis, on unsigned keys: by insertion when few are wanted, else by radix."""
+"""Stable argsort of rows of unsigned keys: by insertion for the first few, else by counting or by radix."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from graphlift_runtime.ir import dims
 from graphlift_runtime.native.kernel import Call
-from graphlift_runtime.native.llvm import I64, Builder, Index, Type, Value
+from graphlift_runtime.native.llvm import I32, I64, Builder, Index, Type, Value
 from graphlift_runtime.native.loops.tiling import THREADED_WORK
 from graphlift_runtime.native.support.pool import parallel_for
 
-_MOST_INSERTED = 40
+_MOST_RANKED_VECTORS = 16
 _DIGIT_BITS = 8
 
 
@@ -39,11 +41,43 @@ def emit_argsort(call: Call) -> None:
     with parallel_for(b, rows, rows * length > THREADED_WORK // 64) as (row, thread):
         given, order = keys.pointer + row * length, result.pointer + row * count
         own_keys, own_order = spare_keys + thread * 2 * length, spare_order + thread * 2 * length
-        b.either(
-            b.compare("le", count, _MOST_INSERTED),
-            lambda: _insert_each(b, given, length, own_keys, order, count),
-            lambda: b.copy(order, _radix_sort(b, element, given, length, own_keys, own_order), count),
-        )
+
+        def sort_all() -> None:
+            _choose(
+                b,
+                length <= _MOST_RANKED_VECTORS * b.lanes(I32),
+                lambda: _rank_each(b, given, length, own_order),
+                lambda: _radix_sort(b, element, given, length, own_keys, own_order),
+            )
+            b.copy(order, own_order, count)
+
+        few = count * count <= 2 * length
+        _choose(b, few, lambda: _insert_each(b, given, length, own_keys, order, count), sort_all)
+
+
+def _choose(
+    b: Builder, condition: bool | Value, if_true: Callable[[], None], if_false: Callable[[], None]
+) -> None:
+    if isinstance(condition, Value):
+        b.either(condition, if_true, if_false)
+    else:
+        (if_true if condition else if_false)()
+
+
+def _rank_each(b: Builder, given: Value, length: Index, order: Value) -> None:
+    """A key's place is the number of keys that go before it, which vectors count without a branch."""
+    lanes = b.lanes(I32)
+    places = b.stack(I32, lanes)
+    with b.loop(0, length, lanes) as start:
+        keys = b.load(given + start, lanes, b.first_lanes(length - start, lanes))
+        positions, place = b.iota(lanes, I32) + b.cast(b.value(start), I32), b.variable(0, I32.vector(lanes))
+        with b.loop(0, length) as other:
+            key = b.load(given + other)
+            goes_before = (key < keys) | key.eq(keys) & (b.cast(b.value(other), I32) < positions)
+            place.set(b.select(goes_before, place.value + 1, place.value))
+        b.store(places, place.value)
+        with b.loop(0, b.least(length - start, lanes)) as lane:
+            b.store(order + b.cast(b.load(places + lane), I64), b.value(start + lane))
 
 
 def _insert_each(b: Builder, given: Value, length: Index, best: Value, order: Value, count: Index) -> None:
@@ -63,8 +97,8 @@ def _insert_each(b: Builder, given: Value, length: Index, best: Value, order: Va
             b.store(order + hole.value, b.value(position))
 
 
-def _radix_sort(b: Builder, element: Type, given: Value, length: Index, keys: Value, order: Value) -> Value:
-    """Sort a digit at a time between the two halves of `keys` and `order`. Gives the sorted positions."""
+def _radix_sort(b: Builder, element: Type, given: Value, length: Index, keys: Value, order: Value) -> None:
+    """Sort a digit at a time between the two halves of `keys` and `order`. The first ends up sorted."""
     digits = 1 << _DIGIT_BITS
     counts, half = b.stack(I64, digits), b.variable(0)
     b.copy(keys, given, length)
@@ -95,4 +129,5 @@ def _radix_sort(b: Builder, element: Type, given: Value, length: Index, keys: Va
                 b.store(keys + place, key)
                 b.store(order + place, b.load(order + source + position))
             half.set(target)
-    return order + half.value
+    with b.when(half.value.ne(0)):
+        b.copy(order, order + length, length)

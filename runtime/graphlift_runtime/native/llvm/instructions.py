@@ -10,7 +10,7 @@ from graphlift_runtime.native.llvm.target import Target
 from graphlift_runtime.native.llvm.types import BOOL, I32, I64, Type
 from graphlift_runtime.native.llvm.values import Index, Operand, Value
 
-_FLOAT_OPCODES = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv", "%": "frem"}
+_FLOAT_OPCODES = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
 _INTEGER_OPCODES = {
     **{"+": "add", "-": "sub", "*": "mul", "//": "udiv", "%": "urem"},
     **{"&": "and", "|": "or", "^": "xor", "<<": "shl", ">>": "lshr"},
@@ -263,6 +263,8 @@ class Instructions:
 
     def reduce(self, vector: Value, combine: Callable[[Value, Value], Value] = operator.add) -> Value:
         """Combine the lanes, a power of two of them, into a scalar by halving."""
+        if vector.type.kind == "b" and vector.type.lanes > 1 and combine is operator.or_:
+            return self.bitcast(vector, BOOL.as_kind("u", vector.type.lanes)).ne(0)
         while (lanes := vector.type.lanes) > 1:
             low, high = range(lanes // 2), range(lanes // 2, lanes)
             vector = combine(self.shuffle(vector, low), self.shuffle(vector, high))

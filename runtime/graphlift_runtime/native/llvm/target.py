@@ -36,6 +36,11 @@ class Target:
         return 16 if self.is_x86 and self.vector_bytes < 64 else 32
 
     @property
+    def converts_halves(self) -> bool:
+        """Whether there are instructions between float16 and float32."""
+        return not self.features.isdisjoint(("f16c", "neon"))
+
+    @property
     def has_masks(self) -> bool:
         """Whether a masked load or store is as cheap as a whole one."""
         return self.vector_bytes == 64

@@ -8,9 +8,7 @@ from functools import partial
 
 from graphlift_runtime import ops
 from graphlift_runtime.ir import Op
-from graphlift_runtime.native.llvm import I32, Type, Value, math
-
-_LIBRARY_COST = 100
+from graphlift_runtime.native.llvm import F32, I32, Type, Value, math
 
 
 def maximum(a: Value, b: Value) -> Value:
@@ -37,6 +35,14 @@ def cast(element: Type, x: Value) -> Value:
     return b.cast(b.select(abs(x) < float(limit), b.cast(x, wide.element), -limit), element)
 
 
+def widen_half(bits: Value) -> Value:
+    return bits.builder.cast(bits.builder.bitcast(bits, bits.type.as_kind("f")), F32)
+
+
+def narrow_to_half(x: Value) -> Value:
+    return x.builder.bitcast(x.builder.cast(x, F32.as_kind("f", 16)), x.type.as_kind("u", 16))
+
+
 def _sign(x: Value) -> Value:
     b = x.builder
     sign = b.cast(x > 0, x.type.element) - b.cast(x < 0, x.type.element)
@@ -49,7 +55,7 @@ def _divmod(a: Value, divisor: Value) -> tuple[Value, Value]:
         # Zero has been checked for, but the lanes beyond the end of a tensor hold it.
         return b.divide_floor(a, divisor if divisor.constant else b.select(divisor.eq(0), 1, divisor))
     a, divisor = b.unify(a, divisor)
-    remainder = a % divisor
+    remainder = math.fmod(a, divisor)
     quotient = (a - remainder) / divisor
     wraps = remainder.ne(0) & ((divisor < 0) ^ (remainder < 0))
     quotient = b.select(wraps, quotient - 1, quotient)
@@ -108,10 +114,10 @@ FUNCTIONS: dict[type[Op], tuple[Callable[..., Value], int]] = {
     ops.Log1p: (math.log1p, 34),
     ops.Sin: (math.sin, 24),
     ops.Cos: (math.cos, 24),
-    ops.Tan: (partial(math.library, "tan"), _LIBRARY_COST),
-    ops.Asin: (partial(math.library, "asin"), _LIBRARY_COST),
-    ops.Acos: (partial(math.library, "acos"), _LIBRARY_COST),
-    ops.Atan2: (partial(math.library, "atan2"), _LIBRARY_COST),
+    ops.Tan: (math.tan, 50),
+    ops.Asin: (math.asin, 40),
+    ops.Acos: (math.acos, 40),
+    ops.Atan2: (math.atan2, 30),
     ops.Tanh: (math.tanh, 24),
     ops.Erf: (math.erf, 22),
     ops.Not: (operator.invert, 1),

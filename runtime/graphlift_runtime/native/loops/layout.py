@@ -31,6 +31,10 @@ class Layout(NamedTuple):
         expected = Layout.row_major(shape).strides
         return all(shape[axis] == 1 or self.strides[axis] == expected[axis] for axis in axes)
 
+    def runs_down(self, axis: int) -> bool:
+        """Whether neighbours in memory lie along `axis`, and those along the last axis are far apart."""
+        return self.strides[axis] == 1 and abs(estimate(self.strides[-1])) > 4
+
     def picked(self, axes: Sequence[int | None]) -> Layout:
         """The given axes in that order. `None` is a new axis, along which nothing moves."""
         return Layout(self.offset, tuple(0 if axis is None else self.strides[axis] for axis in axes))

@@ -79,6 +79,16 @@ class Nest:
             expr.own_cost if isinstance(expr, Apply) else isinstance(expr, Load) for expr in self.exprs
         )
 
+    @cached_property
+    def transposed_axis(self) -> int | None:
+        """In a plain nest that writes along its last axis: another axis, along which an operand lies."""
+        if self.reduced or self.is_ordered or any(access.args for access in self.accesses):
+            return None
+        if any(write.place.layout.strides[-1:] != (1,) for write in self.writes):
+            return None
+        axes = range(len(self.shape) - 1)
+        return next((axis for load in self.loads for axis in axes if load.layout.runs_down(axis)), None)
+
     @property
     def size(self) -> Dim:
         return dims.product(self.shape)

@@ -152,10 +152,13 @@ def _tiled(nests: list[Nest], axes: int, local: list[Buffer], elements: int, wor
         return max((dims.product(nest.shape[axis + 1 :]) for nest in nests), key=estimate)
 
     axis = next((axis for axis in range(axes) if estimate(row(axis)) <= elements), axes - 1)
+    turned = [nest.transposed_axis for nest in nests if nest.transposed_axis is not None]
+    axis = min([axis, *turned])
     outer, extent = nests[0].shape[:axis], nests[0].shape[axis]
-    # A nest that reduces down columns runs along the tiled axis, and needs whole vectors of it.
+    # A nest that reduces down columns, or turns squares, needs whole vectors along the tiled axis.
     by_columns = any(load.layout.strides[axis] == 1 and nest.reduced for nest in nests for load in nest.loads)
-    rows = _rows(extent, row(axis), elements, least=64 if by_columns and len(nests) == 1 else 1)
+    least = 64 if by_columns and len(nests) == 1 else 16 if axis in turned else 1
+    rows = _rows(extent, row(axis), elements, least)
     strides = {access.buffer: access.layout.strides[axis] for nest in nests for access in nest.accesses}
     shrunk = {buffer: Buffer(buffer.dtype, rows * strides[buffer]) for buffer in local}
     tiles = [_sized(_on_tile(nest, axis, rows, shrunk), extent, rows) for nest in nests]

@@ -11,6 +11,7 @@ import numpy as np
 
 from graphlift_runtime.errors import Location
 from graphlift_runtime.ir import BOOL, Dim, Op, Relation, Shape, Symbol, Value, dims
+from graphlift_runtime.native.llvm import Target
 from graphlift_runtime.native.loops.expr import Apply, Buffer, Const, Expr, Load, Position, reshaper, walk
 from graphlift_runtime.native.loops.nest import Nest, Write
 from graphlift_runtime.native.loops.steps import PRIVATE, Define, Guard, Step, Stored, Take
@@ -30,7 +31,8 @@ def rule(*ops: type[Op]) -> Callable[[Rule], Rule]:
 
 
 class Context:
-    def __init__(self) -> None:
+    def __init__(self, target: Target) -> None:
+        self.target = target
         self.steps: list[Step] = []
         self.location: Location | None = None
         self.constants: dict[Buffer, np.ndarray] = {}

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import BOOL, Effect, Node, Op, Shape
+from graphlift_runtime.ir import BOOL, FLOAT16, FLOAT32, Effect, Node, Op, Shape
 from graphlift_runtime.native.llvm import Type
 from graphlift_runtime.native.loops import arithmetic
 from graphlift_runtime.native.loops.expr import Apply, Const
@@ -28,8 +28,8 @@ def cast(x: Tensor, dtype: np.dtype) -> Tensor:
 
 @rule(*arithmetic.FUNCTIONS)
 def _elementwise(cx: Context, node: Node, *operands: Tensor) -> Tensor:
-    (result,) = node.outputs
-    return apply(cx, type(node.op), operands, result.dtype, result.shape)
+    dtype = BOOL if isinstance(node.op, ops.Comparison) else operands[-1].dtype
+    return apply(cx, type(node.op), operands, dtype, node.outputs[0].shape)
 
 
 @rule(ops.FloorDiv, ops.Mod)
@@ -45,4 +45,4 @@ def _division(cx: Context, node: Node, a: Tensor, divisor: Tensor) -> Tensor:
 
 @rule(ops.Cast)
 def _cast(cx: Context, node: Node, x: Tensor) -> Tensor:
-    return cast(x, node.op.dtype)
+    return cast(x, FLOAT32 if node.op.dtype == FLOAT16 else node.op.dtype)

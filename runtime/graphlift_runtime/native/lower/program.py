@@ -27,18 +27,19 @@ from graphlift_runtime.ir import (
     symbols_in,
 )
 from graphlift_runtime.native.kernel import KERNELS, Kernel
-from graphlift_runtime.native.loops.expr import Buffer, has_arithmetic, loads
+from graphlift_runtime.native.llvm import Target
+from graphlift_runtime.native.loops.expr import Buffer, loads
 from graphlift_runtime.native.loops.steps import PRIVATE, Body, Callback, Invoke, Ports, Stored, buffers_of
 from graphlift_runtime.native.loops.updates import write_in_place
 from graphlift_runtime.native.loops.weight_layout import Transposed
 from graphlift_runtime.native.lower.context import RULES, Context
 from graphlift_runtime.native.lower.items import Items
+from graphlift_runtime.native.lower.precision import apply_rule, has_rule
 from graphlift_runtime.native.lower.tensor import Tensor
 from graphlift_runtime.optimize import decompose
 
 # An expression is stored once it is dearer than this: if it has several uses, and in any case.
 _MOST_REPEATED_COST, _MOST_COST = 2, 120
-_ARITHMETIC = (ops.Elementwise, ops.Cast, ops.Reduce, ops.ArgReduce, ops.Argsort, ops.Softmax, ops.Fold)
 
 
 @dataclass
@@ -59,22 +60,22 @@ class Lowered:
         return [*buffers_of(self.weights.tensors), *self.constants, *self.transposes.values()]
 
 
-def decompose_for_lowering(program: Program) -> Program:
+def decompose_for_lowering(program: Program, target: Target) -> Program:
     """Replace the composite ops that have neither a rule nor a kernel that accepts them."""
 
     def is_wanted(op: Op, *operands: Value) -> bool:
         results = op.infer(Inference(lambda low: Symbol(PRIVATE, low)), *(value.type for value in operands))
         node, kernel = Node(op, operands, (Value(results),)), KERNELS.get(type(op))
-        return not (kernel and kernel.accepts(node)) and not (type(op) in RULES and _is_lowerable(node))
+        return not (kernel and kernel.accepts(node)) and not has_rule(node, target)
 
     composites = (node for node in program.body.walk() if hasattr(node.op, "decompose"))
     return decompose(program, is_wanted) if any(is_wanted(n.op, *n.inputs) for n in composites) else program
 
 
-def lower_program(program: Program) -> Lowered:
+def lower_program(program: Program, target: Target) -> Lowered:
     if any(symbol.text.startswith(PRIVATE) for symbol in program.definers()):
         raise ValueError(f"the name of a size may not begin with {PRIVATE!r}")
-    lowering = Lowering()
+    lowering = Lowering(target)
     given = [*program.inputs, *program.weights]
     symbols = {symbol for value in given for symbol, _ in value.bare_symbols()}
     inputs, arguments = lowering.ports(program.inputs, symbols)
@@ -170,10 +171,9 @@ class Lowering(Context):
                 self.live[value] = result
 
     def _plain(self, node: Node, operands: list[Any]) -> Sequence[Any]:
-        kernel, lower = KERNELS.get(type(node.op)), RULES.get(type(node.op))
-        if kernel and kernel.accepts(node):
+        if (kernel := KERNELS.get(type(node.op))) and kernel.accepts(node):
             return self._invoke(kernel, node, operands)
-        if lower and _is_lowerable(node) and (result := lower(self, node, *operands)) is not NotImplemented:
+        if has_rule(node, self.target) and (result := apply_rule(self, node, operands)) is not NotImplemented:
             return result if isinstance(result, tuple) else (result,)
         inputs = self.handed(operands, [value.type for value in node.inputs])
         outputs, results = self.ports(node.outputs, node.defines)
@@ -218,9 +218,3 @@ def _read_by_columns(block: Block, uses: Counter[Value]) -> set[Value]:
 
 def _describe(requirement: Requirement, symbols: list[Symbol], *values: int) -> str:
     return requirement.describe(dict(zip(symbols, values)))
-
-
-def _is_lowerable(node: Node) -> bool:
-    """float16 and complex numbers are moved natively, and NumPy does the arithmetic on them."""
-    computes = isinstance(node.op, _ARITHMETIC) or getattr(node.op, "combine", "set") != "set"
-    return not computes or all(has_arithmetic(value.dtype) for value in (*node.inputs, *node.outputs))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 import numpy as np
 
 from graphlift_runtime import ops
@@ -16,12 +18,13 @@ from graphlift_runtime.native.lower.tensor import Tensor, dim_expr
 def _constant(cx: Context, node: Node) -> Tensor:
     array: np.ndarray = node.op.value
     # Compared as bytes, so that the sign of a zero counts.
-    if (
-        has_arithmetic(array.dtype)
-        and 0 < array.size <= 256
-        and array.tobytes() == array.flat[0].tobytes() * array.size
-    ):
-        return Tensor(array.shape, Const(array.dtype, array.flat[0].item()))
+    if 0 < array.size <= 256 and array.tobytes() == array.flat[0].tobytes() * array.size:
+        number = (
+            array.flat[0].item()
+            if has_arithmetic(array.dtype)
+            else int.from_bytes(array.flat[0].tobytes(), sys.byteorder)
+        )
+        return Tensor(array.shape, Const(array.dtype, number))
     tensor = Tensor.unwritten(array.dtype, array.shape)
     cx.constants[tensor.load.buffer] = array
     return tensor
