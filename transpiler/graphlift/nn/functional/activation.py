@@ -12,7 +12,7 @@ from graphlift_runtime import ops
 from ...tensor import random
 from ...tensor.api import with_shared_keywords
 from ...tensor.axes import positions, reshaped, to_axis
-from ...tensor.core import Tensor, apply, assign, cast, promote, to_dtype
+from ...tensor.core import Tensor, apply, assign, cast, context, promote, to_dtype
 from ...tensor.math import select, sigmoid, tanh
 from .axes import along, channel_axis, check_choice, chunks, floating
 
@@ -20,14 +20,22 @@ SELU_SCALE = 1.0507009873554804934193349852946
 SELU_ALPHA = 1.6732632423543772848170429916717
 
 
+def _has_gradient(x: Tensor) -> bool:
+    """At a kink the gradient must be 0. `maximum` is faster than `select`, but would give a half."""
+    return context.grad_enabled and not x.stop_gradient
+
+
 @with_shared_keywords
 def relu(x: Tensor) -> Tensor:
-    return apply(ops.Maximum(), *promote(x, 0))
+    return select(x <= 0, 0, x) if _has_gradient(x) else apply(ops.Maximum(), *promote(x, 0))
 
 
 @with_shared_keywords
 def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0) -> Tensor:
-    return floating(x).clip(min, max)
+    x = floating(x)
+    return (
+        select(x <= min, min, select(x >= max, max, x)) if _has_gradient(x) else x.maximum(min).minimum(max)
+    )
 
 
 @with_shared_keywords

@@ -15,6 +15,14 @@ from .axes import along, channels_first, filled, floating, in_format, taken
 from .windows import Pads, pads_for, per_axis
 
 
+def _overhang(padded: Dim, width: int, step: int, ceil_mode: bool) -> int:
+    """How far the last window may reach beyond the padding.
+
+    Paddle rounds the count of steps towards zero, so a window a little wider than the input fits once.
+    """
+    return step - 1 if ceil_mode or (isinstance(padded, int) and padded < width) else 0
+
+
 class _Windows:
     """Where the windows lie on an input of `sizes`."""
 
@@ -27,10 +35,9 @@ class _Windows:
         if min(*self.window, *self.strides) < 1:
             raise ValueError(f"the kernel {self.window} and the stride {self.strides} must be positive")
         self.pads = pads_for(padding, sizes, self.window, self.strides, data_format)
-        # Rounding the count of windows up is padding the far side some more.
         self.outer_pads: Pads = tuple(
-            (before, after + (step - 1 if ceil_mode else 0))
-            for (before, after), step in zip(self.pads, self.strides)
+            (before, after + _overhang(size + before + after, width, step, ceil_mode))
+            for (before, after), size, width, step in zip(self.pads, sizes, self.window, self.strides)
         )
 
     def pool(self, combine: str, x: Tensor) -> Tensor:

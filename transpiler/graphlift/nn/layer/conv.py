@@ -43,15 +43,16 @@ class _ConvNd(Layer):
         self._channel_dim = self._rank + 1 if is_channels_last(self._data_format) else 1
 
     def _create_weights(
-        self, channels: list[int], initializer: Any, weight_attr: Any, bias_attr: Any, dtype: Any = None
+        self, weight_attr: Any, bias_attr: Any, dtype: Any = None, transposed: bool = False
     ) -> None:
         if weight_attr is False:
             raise ValueError("a convolution needs a weight: weight_attr cannot be False")
         self._param_attr, self._bias_attr = weight_attr, bias_attr
-        self.weight = self.create_parameter(
-            channels + self._kernel_size, weight_attr, dtype, False, initializer
-        )
-        self.bias = self.create_parameter([self._out_channels], bias_attr, dtype, is_bias=True)
+        inputs, outputs, window = self._in_channels, self._out_channels, self._kernel_size
+        channels = [inputs, outputs // self._groups] if transposed else [outputs, inputs // self._groups]
+        initializer = None if transposed else Normal(0.0, math.sqrt(2 / max(math.prod(window) * inputs, 1)))
+        self.weight = self.create_parameter(channels + window, weight_attr, dtype, False, initializer)
+        self.bias = self.create_parameter([outputs], bias_attr, dtype, is_bias=True)
 
 
 class _Conv(_ConvNd):
@@ -80,9 +81,7 @@ class _Conv(_ConvNd):
         if padding_mode != "zeros" and not isinstance(padding, int):
             raise TypeError(f"with padding_mode={padding_mode!r} the padding must be one int, not {padding}")
         self._padding_mode = padding_mode
-        initializer = Normal(0.0, math.sqrt(2 / max(math.prod(self._kernel_size) * in_channels, 1)))
-        channels = [out_channels, in_channels // groups]
-        self._create_weights(channels, initializer, weight_attr, bias_attr if bias else False, dtype)
+        self._create_weights(weight_attr, bias_attr if bias else False, dtype)
 
     def forward(self, x: Tensor) -> Tensor:
         padding, layout = self._padding, self._data_format
@@ -124,7 +123,7 @@ class _ConvTranspose(_ConvNd):
             in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format
         )
         self.output_padding = output_padding
-        self._create_weights([in_channels, out_channels // groups], None, weight_attr, bias_attr)
+        self._create_weights(weight_attr, bias_attr, transposed=True)
 
     def forward(self, x: Tensor, output_size: Any = None) -> Tensor:
         return conv_transpose(

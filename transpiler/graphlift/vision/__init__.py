@@ -1,0 +1,3 @@
+"""Operators for detection models."""
+
+from . import ops
