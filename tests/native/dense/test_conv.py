@@ -40,6 +40,8 @@ def test_direct(target):
     x = model.input(2, 24, 11, 13)
     model.finish(
         conv(model, model.input(2, 3, 17, 19), 20, 7, stride=2, pad=3),
+        conv(model, model.input(3, 1, 9, 8), 5, (2, 3), pad=((0, 1), (2, 0)), dilation=2),
+        conv(model, model.input(3, 2, 9, 1), 5, (3, 1), pad=1),
         conv(model, x, 70, 3, stride=2, pad=1),
         conv(model, x, 9, (2, 3), pad=((0, 2), (4, 1)), dilation=2),
         conv(model, x, 33, 1),
@@ -112,7 +114,7 @@ def test_network(dtype):
 
 def test_activations_stay_channels_last():
     model = Model()
-    assert model.finish(network(model, model.input(2, 3, 45, 50))).ops().count("transpose") == 1
+    assert model.finish(network(model, model.input(2, 3, 45, 50))).ops().count("transpose") == 0
 
 
 def test_symbolic_sizes():

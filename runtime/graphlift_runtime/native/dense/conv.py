@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from graphlift_runtime.ir import Dim, Node, dims
-from graphlift_runtime.native.dense.indices import unravel
+from graphlift_runtime.native.dense.indices import advance, unravel
 from graphlift_runtime.native.dense.matmul import Shaped
 from graphlift_runtime.native.dense.product import Product, Run
 from graphlift_runtime.native.dense.tile import Panel
@@ -63,9 +63,11 @@ class _Conv(Product):
     @contextmanager
     def runs(self, batch: Index, rows: Sequence[Index], begin: Index, end: Index) -> Iterator[Run]:
         b, op, x = self.b, self.op, self.call.inputs[0]
-        corners, starts = [], []
-        for row in rows:
-            image, *position = unravel(row, self.pixels)
+        corners, starts, pixel = [], [], unravel(rows[0], self.pixels)
+        for previous, row in zip([None, *rows], rows):
+            if previous is not None:
+                pixel = advance(b, pixel, self.pixels, 1 if isinstance(self.rows, int) else row - previous)
+            image, *position = pixel
             corners.append([at * step - pad for at, step, pad in zip(position, op.strides, self.before)])
             starts.append(x.at(image, *corners[-1], batch * self.channels))
         grain = self.channels * math.prod(op.window[1:])

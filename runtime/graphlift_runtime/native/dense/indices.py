@@ -39,6 +39,17 @@ def unravel(flat: Index, sizes: Sequence[Index]) -> list[Index]:
     return positions[::-1]
 
 
+def advance(b: Builder, positions: Sequence[Index], sizes: Sequence[Index], step: Index) -> list[Index]:
+    """`positions`, moved on by `step` in row-major order without a division. `step` is 0 or 1."""
+    moved = list(positions)
+    outermost, *inner = [axis for axis, size in enumerate(sizes) if not is_exactly(size, 1)] or [0]
+    for axis in reversed(inner):
+        wraps = b.compare("eq", moved[axis] + step, sizes[axis])
+        moved[axis], step = b.select(wraps, 0, moved[axis] + step), b.select(wraps, 1, 0)
+    moved[outermost] += step
+    return moved
+
+
 def is_exactly(index: Index, number: int) -> bool:
     return isinstance(index, int) and index == number
 

@@ -21,7 +21,6 @@ from graphlift_runtime.native.dense.product import Product, Run
 from graphlift_runtime.native.dense.tile import Panel, panel_width
 from graphlift_runtime.native.kernel import Call, View, kernel
 from graphlift_runtime.native.llvm import Index, Type, Value
-from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.native.support.pool import parallel_for
 from graphlift_runtime.ops.rules import attributes
 
@@ -58,7 +57,7 @@ class _Matmul(Product):
         if is_packed:
             width = right.shape[-1]
         else:
-            width = panel_width(call.b.target, left.dtype.itemsize, estimate(rows), estimate(columns))
+            width = panel_width(call.b.target, left.dtype.itemsize, (rows, columns))
         super().__init__(call, (dims.product(batch), rows, left.shape[-1], columns), width, is_packed)
         self.is_packed, self.leading = is_packed, [call.dim(size) for size in batch]
 

@@ -81,7 +81,7 @@ class Selector(ChannelsLast):
         return self.emit(ops.Transpose((*range(x.ndim - 2), x.ndim - 1, x.ndim - 2)), x)
 
     def _packed(self, right: Value, rows: Dim) -> Value:
-        width = panel_width(self.target, right.dtype.itemsize, estimate(rows), estimate(right.shape[-1]))
+        width = panel_width(self.target, right.dtype.itemsize, (rows, right.shape[-1]))
         return self.emit(Pack(width), right)
 
     def _matmul(self, left: Value, right: Value, shape: Shape) -> Value | None:
@@ -118,22 +118,19 @@ class Selector(ChannelsLast):
         return self.emit(ops.Transpose(order), result)
 
     def _conv(self, op: ops.Conv, x: Value, filters: Value, shape: Shape) -> Value | None:
+        """None where the filters are empty, or their shape is unknown."""
         if symbols_in(filters.shape) or 0 in filters.shape:
             return None
         outputs, channels, *window = filters.shape
-        rank, pads = x.ndim, op.pads
-        shape = tuple(shape[axis] for axis in to_last(rank))
-        is_depthwise = channels == 1 and outputs == op.groups > 1 and window[-1] <= MOST_WINDOW_WIDTH
-        if not is_depthwise and channels < FEW_CHANNELS:
-            # A padded copy is cheaper than a test for every few multiplications.
-            x = self.emit(ops.Pad(((0, 0), (0, 0), *pads)), x, ops.scalar(self.emit, 0, x.dtype))
-            pads = ((0, 0),) * len(pads)
+        rank, shape = x.ndim, tuple(shape[axis] for axis in to_last(x.ndim))
+        if op.groups == 1 and channels < FEW_CHANNELS and window[-1] > 1:
+            return self.channels_first(self._conv_by_lines(op, x, filters, shape))
         x = self.channels_last(x, rank)
-        geometry = shape, tuple(window), op.strides, pads, op.dilations
+        geometry = shape, tuple(window), op.strides, op.pads, op.dilations
         taps = self.emit(ops.Transpose((*range(2, rank), 1, 0)), filters)
-        if is_depthwise:
+        if channels == 1 and outputs == op.groups and window[-1] <= MOST_WINDOW_WIDTH:
             result = self.emit(DepthwiseConv(*geometry), x, self._reshaped(taps, *window, outputs))
-        elif op.groups == 1 and {*window, *op.strides} == {1} and x.shape[:-1] == shape[:-1]:
+        elif {op.groups, *window, *op.strides} == {1} and x.shape[:-1] == shape[:-1]:
             result = self.emit(ops.Matmul(), x, self._reshaped(taps, channels, outputs))
         elif side := self._winograd_side(op, filters, shape):
             transform = self.emit(ops.Constant(filter_transform(side)))
@@ -146,6 +143,18 @@ class Selector(ChannelsLast):
             grouped = self.emit(ops.Transpose((1, 0, 2)), grouped)
             result = self.emit(DirectConv(*geometry), x, self._packed(grouped, dims.product(shape[:-1])))
         return self.channels_first(result)
+
+    def _conv_by_lines(self, op: ops.Conv, x: Value, filters: Value, shape: Shape) -> Value:
+        """For an image of few channels, which trade places with the last axis of the window."""
+        outputs, *window, length = filters.shape
+        x = self.emit(ops.Pad(((0, 0), (0, 0), *op.pads)), x, ops.scalar(self.emit, 0, x.dtype))
+        lines = self.emit(ops.Windows((length,), op.strides[-1:], op.dilations[-1:]), x)
+        strides, dilations = ((1, *steps[:-1], 1) for steps in (op.strides, op.dilations))
+        conv = DirectConv(
+            (shape[0], 1, *shape[1:]), (*window, 1), strides, ((0, 0),) * len(strides), dilations
+        )
+        matrix = self._transposed(self._reshaped(filters, 1, outputs, math.prod(window) * length))
+        return self._reshaped(self.emit(conv, lines, self._packed(matrix, dims.product(shape[:-1]))), *shape)
 
     def _winograd_side(self, op: ops.Conv, filters: Value, shape: Shape) -> int | None:
         is_plain = filters.shape[2:] == (3, 3) and {op.groups, *op.strides, *op.dilations} == {1}

@@ -11,8 +11,10 @@ from functools import partial, reduce
 from operator import add
 from typing import NamedTuple
 
+from graphlift_runtime.ir import Dim
 from graphlift_runtime.native.dense.indices import branch, ceil_div
 from graphlift_runtime.native.llvm import Builder, Index, Target, Type, Value
+from graphlift_runtime.native.loops.layout import estimate
 
 CACHE_LINE = 64
 # Each row may need a pointer, and so a general register, of its own.
@@ -70,10 +72,13 @@ def tile_height(target: Target, vectors: int, rows: Index) -> int:
     return ceil_div(rows, ceil_div(rows, most)) if isinstance(rows, int) else most
 
 
-def panel_width(target: Target, element_size: int, rows: int, columns: int) -> int:
-    """The columns of the tile that covers a result of this size in the least time."""
+def panel_width(target: Target, element_size: int, shape: tuple[Dim, Dim]) -> int:
+    """The columns of the tile that covers a result of this shape in the least time."""
     lanes = target.vector_bytes // element_size
-    rows, needed = max(rows, 1), ceil_div(max(columns, 1), lanes)
+    rows = max(estimate(shape[0]), 1)
+    # Unknown sizes are most often multiples of a power of two.
+    columns = max(shape[1], 1) if isinstance(shape[1], int) else target.registers // 8 * lanes
+    needed = ceil_div(columns, lanes)
 
     def cost(vectors: int) -> float:
         height = tile_height(target, vectors, rows)
@@ -88,7 +93,7 @@ def panel_width(target: Target, element_size: int, rows: int, columns: int) -> i
         return sum(panels) * (1 + -count % target.threads / (count + 2))
 
     vectors = min(range(min(needed, _BUSY_SUMS), 0, -1), key=cost)
-    return sum(span.lanes for span in spans_of(min(max(columns, 1), vectors * lanes), lanes))
+    return sum(span.lanes for span in spans_of(min(columns, vectors * lanes), lanes))
 
 
 def with_height(b: Builder, rows: Index, left: Index, height: int, compute: Callable[[int], None]) -> None:
