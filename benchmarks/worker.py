@@ -16,6 +16,7 @@ from types import SimpleNamespace
 
 import numpy as np
 from runners import RUNNERS, SERVED_FROM_FILE, to_numpy, torch_feed
+from training import TRAINERS, torch_step
 
 FRAMEWORKS = ("graphlift", "paddle", "torch", "jax", "onnxruntime")
 TIMED_SETS = 4
@@ -109,7 +110,7 @@ def prepare(cell):
         for name in module.NUDGE:
             dims[name] = (dims[name] | 1) + 2 * int(rng.integers(-1, 2))
     case = Case(module, dims, module.weights(rng, SimpleNamespace(**dims)))
-    model = case.build("torch_model")
+    model = torch_step(case).call if module.GROUP == "training" else case.build("torch_model")
     for _ in range(200):
         arrays = module.inputs(rng, SimpleNamespace(**dims))
         expected = to_numpy(model(*torch_feed(arrays)))
@@ -177,7 +178,9 @@ def time_variant(runner, case, build, to_beat):
 
     feeds = [deployment.feed(arrays) for arrays in case.inputs]
     timed = feeds[:TIMED_SETS]
-    check(deployment, timed, case.expected)
+    # Each training step changes the weights, so the losses are checked once, in the order of the reference.
+    is_training = case.module.GROUP == "training"
+    check(deployment, *((feeds[1:], case.expected[1:]) if is_training else (timed, case.expected)))
     if to_beat:
         probe = seconds_per_call(deployment.call, timed, PROBE_SECONDS, 1)
         if probe > 0.97 * to_beat:
@@ -185,7 +188,10 @@ def time_variant(runner, case, build, to_beat):
     seconds = seconds_per_call(deployment.call, timed, STEADY_SECONDS, 3)
     if runner.startswith("graphlift"):
         seconds += deferred_seconds(deployment, timed, seconds)
-    check(deployment, feeds, case.expected)
+    if not is_training:
+        check(deployment, feeds, case.expected)
+    elif not deployment.fetch(deployment.call(*feeds[0]))[0] < case.expected[0][0]:
+        raise WrongOutput("the loss has not fallen")
     return first_call, seconds
 
 
@@ -198,11 +204,17 @@ def failure(error):
     return {"status": "error", "reason": f"{type(error).__name__}: {message}"[:400]}
 
 
+def variants_of(runner, case):
+    return (TRAINERS[runner] if case.module.GROUP == "training" else RUNNERS[runner][1])(case)
+
+
 def measure(runner, cell, report):
     """Reports after every variant, so that a crash in a later variant keeps the earlier ones."""
     case = Case.load(load_workload(cell["path"]), cell["data"])
+    if case.module.GROUP == "training" and runner not in TRAINERS:
+        return {"status": "absent", "reason": "this runner does not train"}
     result, notes, best = {}, {}, None
-    with closing(RUNNERS[runner][1](case)) as variants:
+    with closing(variants_of(runner, case)) as variants:
         for label, build in variants:
             try:
                 first_call, seconds = time_variant(runner, case, build, best)
@@ -237,7 +249,7 @@ def weigh(runner, cell):
     before = resident_mb("VmRSS")
     if runner not in SERVED_FROM_FILE:
         RUNNERS[runner][0]()
-    with closing(RUNNERS[runner][1](case)) as variants:
+    with closing(variants_of(runner, case)) as variants:
         deployment = next(build for label, build in variants if label == cell["weigh"])()
         for arrays in case.inputs:
             deployment.fetch(deployment.call(*deployment.feed(arrays)))
