@@ -72,7 +72,7 @@ def main():
             ours.append(timed(lambda prompt: predictor([prompt], TOKENS)[0].tolist(), prompts))
             theirs.append(json.loads(subprocess.run(peer, capture_output=True, check=True).stdout))
             print(
-                f"tokens per second: graphlift {ours[-1]['speed']:.1f}, transformers {theirs[-1]['speed']:.1f}"
+                f"tokens a second: graphlift {ours[-1]['speed']:.1f}, transformers {theirs[-1]['speed']:.1f}"
             )
     same = sum(a == b for a, b in zip(ours[0]["tokens"], theirs[0]["tokens"]))
     ratio = statistics.median(a["speed"] / b["speed"] for a, b in zip(ours, theirs))

@@ -33,7 +33,8 @@ print(time.perf_counter() - start)
 """
 RUNNERS = {
     "graphlift": "from graphlift_runtime import Predictor; Predictor(sys.argv[1] + '.glift')(images)",
-    "onnxruntime": "import onnxruntime as o; o.InferenceSession(sys.argv[1] + '.onnx').run(None, {'images': images})",
+    "onnxruntime": "from onnxruntime import InferenceSession\n"
+    "InferenceSession(sys.argv[1] + '.onnx').run(None, {'images': images})",
 }
 
 
@@ -74,9 +75,7 @@ def many_calls(folder):
         for _ in range(STAGES):
             wrong += sum(pool.map(count_wrong, range(THREADS)))
             memory.append(f"{resident_megabytes():.1f}")
-    print(
-        f"{CALLS:,} calls from {THREADS} threads: {wrong} wrong; resident MB along the way: {', '.join(memory)}"
-    )
+    print(f"{CALLS:,} calls from {THREADS} threads: {wrong} wrong; resident MB by stage: {', '.join(memory)}")
     return wrong
 
 

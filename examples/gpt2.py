@@ -11,7 +11,7 @@ import time
 
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer
 
 import graphlift as gl
 import graphlift.nn.functional as F
@@ -107,8 +107,8 @@ def pretrained() -> GPT2:
     return model
 
 
-def load_tokenizer() -> Tokenizer:
-    return Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+def load_tokenizer() -> CompiledTokenizer:
+    return Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
 
 
 def main() -> None:
