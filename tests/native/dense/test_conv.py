@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from graphlift_runtime import ops
-from tests.native.dense.harness import Model, every_target
+from tests.native.dense.harness import Model, every_target, swapped
 
 
 def conv(model, x, outputs, window, stride=1, pad=0, dilation=1, groups=1, filters=None):
@@ -100,6 +100,19 @@ def test_changes_of_layout(target):
     assert model.ops(target).count("swap_axes") == 6
 
 
+@pytest.mark.parametrize("batch", [5, "n"])
+def test_windows_are_multiplied_where_they_lie(batch):
+    model = Model()
+    windows = model.emit(ops.Windows((3, 2), (2, 1), (1, 2)), model.input(batch, 10, 13, 12))
+    grad = model.input(batch, 21, 6, 10)
+    places = grad.shape[0] * 60
+    columns = model.emit(ops.Reshape((1, 60, places)), model.emit(ops.Transpose((1, 4, 5, 0, 2, 3)), windows))
+    rows = model.emit(ops.Reshape((1, 21, places)), model.emit(ops.Transpose((1, 0, 2, 3)), grad))
+    products = [model.emit(ops.Matmul(), a, swapped(model, b)) for a, b in [(rows, columns), (columns, rows)]]
+    model.finish(*products).check(*(dict(n=n) for n in (0, 1, 7)))
+    assert "folded_matmul" in model.ops() and "packed_matmul" not in model.ops()
+
+
 def test_symbolic_filters():
     model = Model()
     product = model.emit(ops.Conv((1,), ((1, 1),), (1,)), model.input(2, "c", 9), model.input("n", "c", 3))
@@ -114,7 +127,7 @@ def test_network(dtype):
 
 def test_activations_stay_channels_last():
     model = Model()
-    assert model.finish(network(model, model.input(2, 3, 45, 50))).ops().count("transpose") == 0
+    assert model.finish(network(model, model.input(2, 3, 45, 50))).ops().count("swap_axes") == 0
 
 
 def test_symbolic_sizes():

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from graphlift_runtime.ir import Dim, Node, dims
-from graphlift_runtime.native.dense.indices import advance, unravel
+from graphlift_runtime.native.dense.indices import dot, ravel, unravel_rows
 from graphlift_runtime.native.dense.matmul import Shaped
 from graphlift_runtime.native.dense.product import Product, Run
 from graphlift_runtime.native.dense.tile import Panel
@@ -63,11 +63,8 @@ class _Conv(Product):
     @contextmanager
     def runs(self, batch: Index, rows: Sequence[Index], begin: Index, end: Index) -> Iterator[Run]:
         b, op, x = self.b, self.op, self.call.inputs[0]
-        corners, starts, pixel = [], [], unravel(rows[0], self.pixels)
-        for previous, row in zip([None, *rows], rows):
-            if previous is not None:
-                pixel = advance(b, pixel, self.pixels, 1 if isinstance(self.rows, int) else row - previous)
-            image, *position = pixel
+        corners, starts = [], []
+        for image, *position in unravel_rows(b, rows, self.pixels):
             corners.append([at * step - pad for at, step, pad in zip(position, op.strides, self.before)])
             starts.append(x.at(image, *corners[-1], batch * self.channels))
         grain = self.channels * math.prod(op.window[1:])
@@ -75,7 +72,7 @@ class _Conv(Product):
         with ExitStack() as loops:
             taps = [loops.enter_context(b.loop(low, high, nonempty=True)) for low, high in bounds]
             shifts = [tap * dilation for tap, dilation in zip(taps, op.dilations)]
-            offset: Index = sum(shift * stride for shift, stride in zip(shifts, x.strides[1:]))
+            offset = dot(shifts, x.strides[1:])
             starts = [start + offset for start in starts]
             if self.zeros is not None:
                 for axis in (axis for axis, pair in enumerate(op.pads) if pair != (0, 0)):
@@ -85,8 +82,7 @@ class _Conv(Product):
                         )
                         for corner, start in zip(corners, starts)
                     ]
-            done: Index = sum(tap * math.prod(op.window[axis + 1 :]) for axis, tap in enumerate(taps))
-            yield Run(starts, x.strides[-1], done * self.channels, self.channels)
+            yield Run(starts, x.strides[-1], ravel(taps, op.window) * self.channels, self.channels)
 
     def panel(self, batch: Index, number: Index) -> Panel:
         return Panel(self.call.inputs[1].at(batch, number), self.width)

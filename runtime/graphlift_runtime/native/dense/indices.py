@@ -25,6 +25,15 @@ def volume(sizes: Sequence[Index]) -> Index:
     return math.prod(sizes)  # type: ignore[arg-type]
 
 
+def dot(positions: Sequence[Index], strides: Sequence[Index]) -> Index:
+    return sum(position * stride for position, stride in zip(positions, strides))
+
+
+def ravel(positions: Sequence[Index], sizes: Sequence[Index]) -> Index:
+    """How many elements precede this one in row-major order."""
+    return dot(positions, [volume(sizes[axis + 1 :]) for axis in range(len(sizes))])
+
+
 def unravel(flat: Index, sizes: Sequence[Index]) -> list[Index]:
     """The position in each axis of the element that is `flat`-th in row-major order."""
     positions: list[Index] = []
@@ -39,8 +48,16 @@ def unravel(flat: Index, sizes: Sequence[Index]) -> list[Index]:
     return positions[::-1]
 
 
-def advance(b: Builder, positions: Sequence[Index], sizes: Sequence[Index], step: Index) -> list[Index]:
-    """`positions`, moved on by `step` in row-major order without a division. `step` is 0 or 1."""
+def unravel_rows(b: Builder, rows: Sequence[Index], sizes: Sequence[Index]) -> list[list[Index]]:
+    """`unravel` for the rows of a tile, with one set of divisions. A row follows the last, or repeats it."""
+    positions = [unravel(rows[0], sizes)]
+    is_known = isinstance(volume(sizes), int)
+    for previous, row in zip(rows, rows[1:]):
+        positions.append(_advanced(b, positions[-1], sizes, 1 if is_known else row - previous))
+    return positions
+
+
+def _advanced(b: Builder, positions: Sequence[Index], sizes: Sequence[Index], step: Index) -> list[Index]:
     moved = list(positions)
     outermost, *inner = [axis for axis, size in enumerate(sizes) if not is_exactly(size, 1)] or [0]
     for axis in reversed(inner):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
@@ -12,8 +13,11 @@ from graphlift_runtime.ir import FLOAT32, FLOAT64, INT32, INT64, Inference, Op, 
 from graphlift_runtime.native.dense.indices import (
     broadcast_at,
     ceil_div,
+    dot,
     is_worth_sharing,
+    ravel,
     unravel,
+    unravel_rows,
     volume,
 )
 from graphlift_runtime.native.dense.packing import unzip
@@ -40,6 +44,16 @@ class Shaped(Op, abstract=True):
 
 class PackedMatmul(Shaped):
     """`matmul`, with the right operand as `pack` gives it."""
+
+
+@attributes
+class FoldedMatmul(Shaped):
+    """A view times a packed matrix. The view's first `row_axes` axes count rows, and the rest the depth.
+
+    Overlapping windows are multiplied this way without being copied out.
+    """
+
+    row_axes: int
 
 
 class RowDots(Shaped):
@@ -76,6 +90,38 @@ class _Matmul(Product):
 
     def store(self, batch: Index, row: Index, column: Index, value: Value, mask: Value | None) -> None:
         self.call.store([*unravel(batch, self.leading), row, column], value, mask)
+
+
+class _FoldedMatmul(Product):
+    def __init__(self, call: Call) -> None:
+        self.row_axes, (rows, columns) = call.node.op.row_axes, call.node.op.shape
+        view, packed = call.node.inputs
+        outer, *inner = view.shape[self.row_axes :]
+        self.grain = math.prod(inner)
+        super().__init__(call, (1, rows, outer * self.grain, columns), packed.shape[-1], True, self.grain)
+
+    @contextmanager
+    def runs(self, batch: Index, rows: Sequence[Index], begin: Index, end: Index) -> Iterator[Run]:
+        b, view = self.b, self.call.inputs[0]
+        starts = [view.at(*position) for position in unravel_rows(b, rows, view.dims[: self.row_axes])]
+        _, *middle, length = view.dims[self.row_axes :]
+        with ExitStack() as loops:
+            index = [loops.enter_context(b.loop(begin // self.grain, end // self.grain))]
+            index += [loops.enter_context(b.loop(0, size)) for size in middle]
+            offset = dot(index, view.strides[self.row_axes :])
+            done = ravel([*index, 0], view.dims[self.row_axes :])
+            yield Run([start + offset for start in starts], view.strides[-1], done, length)
+
+    def panel(self, batch: Index, number: Index) -> Panel:
+        return packed_panel(self.call.inputs[1], (), number)
+
+    def store(self, batch: Index, row: Index, column: Index, value: Value, mask: Value | None) -> None:
+        self.call.store([row, column], value, mask)
+
+
+@kernel(FoldedMatmul, contiguous_axes=lambda node: [0, 3], has_epilogue=True)
+def folded_matmul(call: Call) -> None:
+    _FoldedMatmul(call).emit()
 
 
 @kernel(PackedMatmul, contiguous_axes=lambda node: [0, 3], has_epilogue=True)

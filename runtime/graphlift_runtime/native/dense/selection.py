@@ -23,7 +23,7 @@ from graphlift_runtime.native.dense.attention import Attention, Scores, scores_u
 from graphlift_runtime.native.dense.channels_last import FEW_CHANNELS, FLOATS, ChannelsLast, to_last
 from graphlift_runtime.native.dense.conv import DirectConv
 from graphlift_runtime.native.dense.depthwise import MOST_WINDOW_WIDTH, ChannelPool, DepthwiseConv
-from graphlift_runtime.native.dense.matmul import MATMUL_DTYPES, PackedMatmul, RowDots
+from graphlift_runtime.native.dense.matmul import MATMUL_DTYPES, FoldedMatmul, PackedMatmul, RowDots
 from graphlift_runtime.native.dense.packing import Pack
 from graphlift_runtime.native.dense.tile import panel_width
 from graphlift_runtime.native.dense.winograd import WinogradConv, best_side, filter_transform, squares_of
@@ -84,9 +84,21 @@ class Selector(ChannelsLast):
         width = panel_width(self.target, right.dtype.itemsize, (rows, right.shape[-1]))
         return self.emit(Pack(width), right)
 
+    def _folded_matmul(self, view: Value, row_axes: int, right: Value) -> Value:
+        rows, columns = dims.product(view.shape[:row_axes]), right.shape[-1]
+        right = self._packed(self._reshaped(right, *right.shape[-2:]), rows)
+        return self.emit(FoldedMatmul((rows, columns), row_axes), view, right)
+
     def _matmul(self, left: Value, right: Value, shape: Shape) -> Value | None:
         """None where the operands are best used as they lie."""
         *batch, rows, columns = shape
+        if dims.product(batch) == 1:
+            if windows := _windows_in(left):
+                return self._reshaped(self._folded_matmul(*windows, right), *shape)
+            # The gradient of a convolution's filters has the windows on the right.
+            if _is_transposed(right) and (windows := _windows_in(self._transposed(right))):
+                flipped = self._folded_matmul(*windows, self._transposed(left))
+                return self._reshaped(self._transposed(flipped), *shape)
         if batch and dims.product(right.shape[:-2]) == 1:
             left = self._reshaped(left, dims.product(shape[:-1]), left.shape[-1])
             return self._reshaped(
@@ -123,8 +135,8 @@ class Selector(ChannelsLast):
             return None
         outputs, channels, *window = filters.shape
         rank, shape = x.ndim, tuple(shape[axis] for axis in to_last(x.ndim))
-        if op.groups == 1 and channels < FEW_CHANNELS and window[-1] > 1:
-            return self.channels_first(self._conv_by_lines(op, x, filters, shape))
+        if op.groups == 1 and channels < FEW_CHANNELS:
+            return self.channels_first(self._conv_of_windows(op, x, filters, shape))
         x = self.channels_last(x, rank)
         geometry = shape, tuple(window), op.strides, op.pads, op.dilations
         taps = self.emit(ops.Transpose((*range(2, rank), 1, 0)), filters)
@@ -144,17 +156,14 @@ class Selector(ChannelsLast):
             result = self.emit(DirectConv(*geometry), x, self._packed(grouped, dims.product(shape[:-1])))
         return self.channels_first(result)
 
-    def _conv_by_lines(self, op: ops.Conv, x: Value, filters: Value, shape: Shape) -> Value:
-        """For an image of few channels, which trade places with the last axis of the window."""
-        outputs, *window, length = filters.shape
+    def _conv_of_windows(self, op: ops.Conv, x: Value, filters: Value, shape: Shape) -> Value:
+        """With few channels, a padded copy and runs along the window's rows beat runs across channels."""
+        outputs, _, *window = filters.shape
         x = self.emit(ops.Pad(((0, 0), (0, 0), *op.pads)), x, ops.scalar(self.emit, 0, x.dtype))
-        lines = self.emit(ops.Windows((length,), op.strides[-1:], op.dilations[-1:]), x)
-        strides, dilations = ((1, *steps[:-1], 1) for steps in (op.strides, op.dilations))
-        conv = DirectConv(
-            (shape[0], 1, *shape[1:]), (*window, 1), strides, ((0, 0),) * len(strides), dilations
-        )
-        matrix = self._transposed(self._reshaped(filters, 1, outputs, math.prod(window) * length))
-        return self._reshaped(self.emit(conv, lines, self._packed(matrix, dims.product(shape[:-1]))), *shape)
+        windows = self.emit(ops.Windows(tuple(window), op.strides, op.dilations), x)
+        windows = self.emit(ops.Transpose((*to_last(x.ndim), *range(x.ndim, windows.ndim))), windows)
+        matrix = self._transposed(self._reshaped(filters, outputs, math.prod(filters.shape[1:])))
+        return self._reshaped(self._folded_matmul(windows, x.ndim - 1, matrix), *shape)
 
     def _winograd_side(self, op: ops.Conv, filters: Value, shape: Shape) -> int | None:
         is_plain = filters.shape[2:] == (3, 3) and {op.groups, *op.strides, *op.dilations} == {1}
@@ -176,3 +185,21 @@ def _is_transposed(x: Value) -> bool:
     while x.node and isinstance(x.node.op, ops.Slice | ops.Expand | ops.Conform):
         x = x.node.inputs[0]
     return bool(x.node and isinstance(x.node.op, ops.Transpose) and x.node.op.order[-1] != x.ndim - 1)
+
+
+def _windows_in(matrix: Value) -> tuple[Value, int] | None:
+    """The windows that `matrix` is a reshape of, and how many of their axes make its rows."""
+    if not (matrix.node and isinstance(matrix.node.op, ops.Reshape)):
+        return None
+    view = source = matrix.node.inputs[0]
+    if source.node and isinstance(source.node.op, ops.Transpose):
+        source = source.node.inputs[0]
+    if source.node and isinstance(source.node.op, ops.Windows):
+        for split in range(1, view.ndim - 1):
+            is_known = all(isinstance(size, int) and size for size in view.shape[split + 1 :])
+            if is_known and matrix.shape[-2:] == (
+                dims.product(view.shape[:split]),
+                dims.product(view.shape[split:]),
+            ):
+                return view, split
+    return None
