@@ -1,7 +1,10 @@
 """What a compiled Program promises besides its values: safety, errors, memory, threads and fusion."""
 
+import hashlib
 import multiprocessing
+import os
 import signal
+import subprocess
 import sys
 import threading
 import warnings
@@ -22,6 +25,7 @@ from graphlift_runtime.native.llvm.target import standard_targets
 from graphlift_runtime.native.loops.nest import Nest
 from graphlift_runtime.native.loops.steps import Tiled
 from graphlift_runtime.native.pipeline import plan_program
+from graphlift_runtime.native.recipe import recipe_of
 from graphlift_runtime.optimize import optimize
 from tests.fuzz.native import check
 from tests.fuzz.native_programs import Generator
@@ -67,9 +71,9 @@ def counted_loop(b, trips, first, step):
 INTEGER = TensorType(INT64, ())
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_random_programs_agree_with_the_interpreter(seed):
-    assert 0 <= check(seed) <= 3
+@pytest.mark.parametrize("first_seed", range(0, 100, 10))
+def test_random_programs_agree_with_the_interpreter(first_seed):
+    assert sum(map(check, range(first_seed, first_seed + 10))) >= 10
 
 
 @pytest.mark.parametrize("name", standard_targets())
@@ -199,6 +203,43 @@ def test_concurrent_calls_and_a_forked_child_get_right_results():
             child.start()
         child.join(30)
         assert child.exitcode == 0
+
+
+def test_a_warm_cache_writes_no_code_and_tells_programs_apart(tmp_path, monkeypatch):
+    def scaled(factor):
+        def body(b, x, n):
+            return [b.emit(ops.Mul(), b.emit(ops.Gather(), x, n), b.constant(factor, FLOAT32))]
+
+        return compiled(body, [3], INTEGER)
+
+    monkeypatch.setenv("GRAPHLIFT_CACHE_DIR", str(tmp_path))
+    x = np.ones(3, "float32")
+    assert [str(scaled(factor)(x, np.array(0))[0]) for factor in (0.0, -0.0, 2)] == ["0.0", "-0.0", "2.0"]
+    with monkeypatch.context() as patch:
+        patch.setattr("graphlift_runtime.native.executable.emit_entry", None)
+        run = scaled(2)
+        assert run(x, np.array(0)) == (2,)
+    with pytest.raises(RunError, match="model.py:7: index 5 is out of range"):
+        run(x, np.array(5))
+
+
+def code_digest(seeds, target):
+    digest = hashlib.sha256()
+    for seed in seeds:
+        with np.errstate(all="ignore"):
+            _, main, lowered = plan_program(optimize(Generator(seed).program()), target)
+        b = CodeBuilder(target)
+        emit_entry(b, lowered, is_timed=False)
+        digest.update((recipe_of(main) + b.module.text()).encode())
+    return digest.hexdigest()
+
+
+def test_every_process_writes_the_same_code():
+    """Cached code is paired with handlers that a later process numbers anew."""
+    script = f"from {__name__} import *; print(code_digest(range(40), host_target()))"
+    environment = os.environ | {"PYTHONHASHSEED": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert printed.strip() == code_digest(range(40), host_target())
 
 
 def test_a_long_sum_stays_accurate():

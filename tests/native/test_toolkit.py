@@ -17,8 +17,8 @@ from graphlift_runtime.native.llvm import (
     math,
     pointer_to,
 )
-from graphlift_runtime.native.llvm.cache import cached
 from graphlift_runtime.native.llvm.target import runnable_targets, standard_targets
+from graphlift_runtime.native.support.cache import cached
 from graphlift_runtime.native.support.library import load
 from graphlift_runtime.native.support.pool import parallel_for
 
@@ -33,7 +33,8 @@ def write(target, body):
 
 
 def build(target, body):
-    library = load(write(target, body), ["run"])
+    b = write(target, body)
+    library = load(b.module.text(), target, lambda: b, ["run"])
     signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
     return lambda x, out, count: signature(library["run"])(x.ctypes.data, out.ctypes.data, count)
 

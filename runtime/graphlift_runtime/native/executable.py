@@ -20,6 +20,7 @@ from graphlift_runtime.native.llvm import Builder, Target
 from graphlift_runtime.native.loops.steps import Body, Callback, bodies_of
 from graphlift_runtime.native.lower import Lowered
 from graphlift_runtime.native.lower.items import flatten, unflatten
+from graphlift_runtime.native.recipe import recipe_of
 from graphlift_runtime.native.support.bridge import array_at
 from graphlift_runtime.native.support.library import builtin_function, load, support_addresses
 from graphlift_runtime.native.support.workspace import ALIGNMENT
@@ -33,7 +34,7 @@ class Executable:
 
     def __init__(self, prepare: Program, main: Program, lowered: Lowered, target: Target) -> None:
         self._prepare, self._main, self._lowered, self._target = prepare, main, lowered, target
-        self._code = _Code(lowered, target, is_timed=False)
+        self._code = _Code(main, lowered, target, is_timed=False)
 
     @property
     def fallbacks(self) -> list[Node]:
@@ -67,7 +68,7 @@ class Executable:
 
     @cached_property
     def _timed_code(self) -> _Code:
-        return _Code(self._lowered, self._target, is_timed=True)
+        return _Code(self._main, self._lowered, self._target, is_timed=True)
 
     def _bind(self, code: _Code, weights: Sequence[np.ndarray], ticks: np.ndarray | None = None) -> Run:
         lowered, main = self._lowered, self._main
@@ -81,7 +82,7 @@ class Executable:
         sources = dict(zip(lowered.bound, arrays))
         arrays += [_aligned(sources[b].reshape(-1, columns).T, b.dtype) for b, columns in lowered.transposes]
         dtypes = [np.dtype(t.buffer.dtype.name) for t in (*lowered.inputs.tensors, *lowered.body.results)]
-        dispatch = partial(_dispatch, code.entry)
+        dispatch = code.dispatch
         fields = [code.idle.ctypes.data, id(dispatch), 0 if ticks is None else ticks.ctypes.data]
         table = np.array(
             [*fields, *map(id, dtypes), *(array.ctypes.data for array in arrays), *sizes], np.uint64
@@ -95,13 +96,30 @@ class Executable:
 class _Code:
     """Machine code, and the workspaces that its calls share."""
 
-    def __init__(self, lowered: Lowered, target: Target, is_timed: bool) -> None:
-        b = Builder(target)
-        self.entry = emit_entry(b, lowered, is_timed)
-        self.library = load(b, [ENTRY])
+    def __init__(self, program: Program, lowered: Lowered, target: Target, is_timed: bool) -> None:
+        self._lowered, self._target, self._is_timed = lowered, target, is_timed
+        self._entry: Entry | None = None
+        self.library = load(f"{is_timed} {recipe_of(program)}", target, self._write, [ENTRY])
         self.idle = np.zeros(1, np.uint64)
         discard = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(support_addresses()["graphlift_discard"])
         weakref.finalize(self, discard, self.idle.ctypes).atexit = False
+
+    @property
+    def entry(self) -> Entry:
+        """Python's side of the code. After a hit in the cache, it is rebuilt only if it is needed."""
+        if self._entry is None:
+            self._write()
+        assert self._entry
+        return self._entry
+
+    def dispatch(self, address: int) -> None:
+        words = array_at(address, INT64, [self.entry.word_count])
+        self.entry.handlers[words[0] - 1](words[1:])
+
+    def _write(self) -> Builder:
+        b = Builder(self._target)
+        self._entry = emit_entry(b, self._lowered, self._is_timed)
+        return b
 
 
 def _run_in_place(run: Run, overwritten: set[int], *inputs: np.ndarray) -> tuple[Any, ...]:
@@ -112,11 +130,6 @@ def _run_in_place(run: Run, overwritten: set[int], *inputs: np.ndarray) -> tuple
         if not arrays[position].flags.writeable or owners.count(owners[position]) > 1:
             arrays[position] = np.array(arrays[position])
     return run(*arrays)
-
-
-def _dispatch(entry: Entry, address: int) -> None:
-    words = array_at(address, INT64, [entry.word_count])
-    entry.handlers[words[0] - 1](words[1:])
 
 
 def _aligned(array: np.ndarray, dtype: np.dtype) -> np.ndarray:

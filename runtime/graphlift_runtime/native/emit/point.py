@@ -38,8 +38,12 @@ class Point:
     def store(self, place: Load, value: Value) -> None:
         b = self.storage.b
         indirect = self.value(place.args[0]) if place.args else 0
-        pointer = self._advanced(self.storage.pointer(place.buffer), place.layout) + indirect
+        pointer = self.address(place) + indirect
         b.store(pointer, b.splat(value, self.lanes), self.mask, self._stride(place.layout))
+
+    def address(self, access: Load) -> Value:
+        """Of the first lane, before any indirection."""
+        return self._advanced(self.storage.pointer(access.buffer), access.layout)
 
     def _evaluate(self, expr: Expr) -> Value:
         b = self.storage.b
@@ -55,7 +59,7 @@ class Point:
 
     def _load(self, load: Load) -> Value:
         b, is_fixed, stride = self.storage.b, load.buffer in self.fixed, self._stride(load.layout)
-        pointer = self._advanced(self.storage.pointer(load.buffer), load.layout)
+        pointer = self.address(load)
         if load.args:
             indirect = self.value(load.args[0])
             if indirect.type.lanes > 1:

@@ -15,7 +15,7 @@ class Timer:
         self.b, self._counters = b, b.view(counters, I64)
         # For each counter, the lines that share it, and how large a part is each one's.
         self.shares: list[dict[Location | None, float]] = []
-        self._last = b.variable(self._now())
+        self._last = b.variable(b.clock())
 
     def charge(self, step: Step) -> None:
         """Count the time since the last charge."""
@@ -24,10 +24,7 @@ class Timer:
         shares: dict[Location | None, float] = defaultdict(float)
         for part, weight in zip(parts, weights):
             shares[part.location] += weight / sum(weights)
-        now, counter = self._now(), self._counters + len(self.shares)
+        now, counter = self.b.clock(), self._counters + len(self.shares)
         self.b.store(counter, self.b.load(counter) + (now - self._last.value))
         self._last.set(now)
         self.shares.append(shares)
-
-    def _now(self) -> Value:
-        return self.b.call("llvm.readcyclecounter" if self.b.target.is_x86 else "llvm.readsteadycounter", I64)

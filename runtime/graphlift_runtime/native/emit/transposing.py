@@ -40,9 +40,11 @@ def emit_in_squares(storage: Storage, nest: Nest, side: int) -> None:
         for load, square in squares.items():
             # A column beyond the edge repeats the last one.
             corners = [moved(last, b.least(column, columns - 1)) for column in range(side)]
-            vectors = [
-                Point(storage, at, down, side, b.first_lanes(rows, side)).value(load) for at in corners
-            ]
+            points = [Point(storage, at, down, side, b.first_lanes(rows, side)) for at in corners]
+            # More streams than the hardware follows by itself.
+            for point in points:
+                b.prefetch(point.address(load) + 4 * side, locality=2)
+            vectors = [point.value(load) for point in points]
             for row, vector in enumerate(_turn(b, vectors)):
                 b.store(square + row * side, vector)
         with b.loop(0, rows, nonempty=True) as line:

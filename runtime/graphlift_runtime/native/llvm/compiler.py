@@ -9,9 +9,7 @@ from typing import TypeAlias
 
 from llvmlite import binding
 
-from graphlift_runtime.native.llvm.cache import cached
 from graphlift_runtime.native.llvm.target import Target, host_target
-from graphlift_runtime.version import VERSION
 
 # `library[name]` is an address. The code is unloaded when the library is dropped.
 Library: TypeAlias = binding.ResourceTracker
@@ -20,12 +18,10 @@ _library_numbers = itertools.count()
 
 
 def compile_object(text: str, target: Target) -> bytes:
-    """Object code for `text`, from the disk cache if it is there."""
-    key = f"{VERSION} {binding.llvm_version_info} {target.cpu} {sorted(target.features)}\n{text}"
-    return cached(key, lambda: _machine(target).emit_object(optimized(text, target)))
+    return _machine(target).emit_object(_optimized(text, target))
 
 
-def optimized(text: str, target: Target) -> binding.ModuleRef:
+def _optimized(text: str, target: Target) -> binding.ModuleRef:
     """The builder has vectorised, hoisted and shared already, so little is left to do."""
     machine = _machine(target)
     module = binding.parse_assembly(text, binding.create_context())

@@ -130,6 +130,10 @@ class Memory(Instructions):
     def store_atomic(self, pointer: Value, value: Index) -> None:
         self.statement("store atomic {}, {} release, align 8", self.value(value), pointer)
 
+    def clock(self) -> Value:
+        """Ticks of a steady clock, whose rate is the machine's own."""
+        return self.call("llvm.readcyclecounter" if self.target.is_x86 else "llvm.readsteadycounter", I64)
+
     def address_of(self, function: str) -> Value:
         return Value(self, BYTES, f"@{function}")
 

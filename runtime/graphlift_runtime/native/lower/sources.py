@@ -14,16 +14,18 @@ from graphlift_runtime.native.lower.context import Context, rule
 from graphlift_runtime.native.lower.tensor import Tensor, dim_expr
 
 
+def inlined_number(array: np.ndarray) -> float | None:
+    """The one number that a small constant repeats, as machine code holds it."""
+    # Compared as bytes, so that the sign of a zero counts.
+    if not 0 < array.size <= 256 or array.tobytes() != (first := array.flat[0]).tobytes() * array.size:
+        return None
+    return first.item() if has_arithmetic(array.dtype) else int.from_bytes(first.tobytes(), sys.byteorder)
+
+
 @rule(ops.Constant)
 def _constant(cx: Context, node: Node) -> Tensor:
     array: np.ndarray = node.op.value
-    # Compared as bytes, so that the sign of a zero counts.
-    if 0 < array.size <= 256 and array.tobytes() == array.flat[0].tobytes() * array.size:
-        number = (
-            array.flat[0].item()
-            if has_arithmetic(array.dtype)
-            else int.from_bytes(array.flat[0].tobytes(), sys.byteorder)
-        )
+    if (number := inlined_number(array)) is not None:
         return Tensor(array.shape, Const(array.dtype, number))
     tensor = Tensor.unwritten(array.dtype, array.shape)
     cx.constants[tensor.load.buffer] = array

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import os
-import re
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import astuple, replace
 from functools import cache
 from typing import Any
 
-from graphlift_runtime.native.llvm import Builder, Library, compile_object, host_target, load_library
+from graphlift_runtime.native.llvm import Builder, Library, Target, compile_object, host_target, load_library
 from graphlift_runtime.native.support.bridge import BRIDGE_EXPORTS, define_bridge, numpy_addresses
+from graphlift_runtime.native.support.cache import cached, generator_stamp
 from graphlift_runtime.native.support.pool import POOL_EXPORTS, PoolMemory, define_pool
 from graphlift_runtime.native.support.workspace import WORKSPACE_EXPORTS, define_workspace
 
@@ -20,10 +21,9 @@ _METH_FASTCALL = 0x80
 _loading = threading.Lock()
 
 
-def load(b: Builder, exports: Iterable[str]) -> Library:
-    """Compile and load the module that `b` has written."""
-    code = compile_object(b.module.text(), b.target)
-    return load_library(code, exports, _python_addresses(b) | support_addresses())
+def load(recipe: str, target: Target, write: Callable[[], Builder], exports: Iterable[str]) -> Library:
+    """Load the module that `write` gives. `recipe` must determine it: on a warm cache it is never written."""
+    return _linked(recipe, target, write, exports, support_addresses())
 
 
 class _MethodDefinition(ctypes.Structure):
@@ -50,20 +50,38 @@ def support_addresses() -> dict[str, int]:
 
 @cache
 def _load_support() -> dict[str, int]:
-    b = Builder(host_target())
-    define_pool(b)
-    define_workspace(b)
-    define_bridge(b)
-    pool = PoolMemory(b.target.threads)
+    target = host_target()
+    pool = PoolMemory(target.threads)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=pool.forget_workers)
-    imports = _python_addresses(b) | numpy_addresses() | {"graphlift_pool": pool.address}
-    library = load_library(compile_object(b.module.text(), b.target), _EXPORTS, imports)
+    imports = numpy_addresses() | {"graphlift_pool": pool.address}
+    library = _linked("support", target, _write_support, _EXPORTS, imports)
     # Never unloaded: the workers outlive the interpreter.
     library.detach()
     return {name: library[name] for name in _EXPORTS}
 
 
-def _python_addresses(b: Builder) -> dict[str, int]:
-    names = [name for name in b.module.declarations if re.match("_?Py", name)]
-    return {name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0 for name in names}
+def _write_support() -> Builder:
+    b = Builder(host_target())
+    define_pool(b)
+    define_workspace(b)
+    define_bridge(b)
+    return b
+
+
+def _linked(
+    recipe: str, target: Target, write: Callable[[], Builder], exports: Iterable[str], imports: dict[str, int]
+) -> Library:
+    def make() -> bytes:
+        """A line with the functions that it needs from Python, then the object code."""
+        module = write().module
+        needed = " ".join(name for name in module.declarations if name.startswith("Py"))
+        return f"{needed}\n".encode() + compile_object(module.text(), target)
+
+    machine = astuple(replace(target, features=frozenset())), sorted(target.features)
+    needed, _, code = cached(f"{generator_stamp()} {machine} {recipe}", make).partition(b"\n")
+    python = {
+        name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0
+        for name in needed.decode().split()
+    }
+    return load_library(code, exports, imports | python)

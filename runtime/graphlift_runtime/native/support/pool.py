@@ -2,7 +2,8 @@
 
 A job is a range of items, cut into chunks. Each thread starts on its own share of the chunks, so that
 the same data meets the same cache on every call, and then takes what is left of the others' shares.
-The caller never waits for a worker that has not begun, so a busy machine costs only the speed-up.
+The caller never waits for a worker that has not begun. If one that has begun loses its core and holds
+the job up, callers work alone for a while, so a busy machine costs little more than the speed-up.
 Workers spin for a moment after a job and then sleep. A caller that finds the pool in use works alone.
 """
 
@@ -18,7 +19,7 @@ from graphlift_runtime.native.support.record import Record
 # Fields that different threads write lie on different cache lines.
 _LINE = 16
 _STATE, _TASK, _ENVIRONMENT, _COUNT, _CHUNKS, _THREADS = range(6)
-_IN_USE, _STARTED, _NAP_LOCK = range(_LINE, _LINE + 3)
+_IN_USE, _STARTED, _NAP_LOCK, _ALONE_UNTIL = range(_LINE, _LINE + 4)
 _MEMBERS = 2 * _LINE
 _NEXT_CHUNK, _ASLEEP, _WAKE_LOCK, _NUMBER = 0, _LINE, _LINE + 1, _LINE + 2
 _MEMBER_WORDS = 2 * _LINE
@@ -29,6 +30,8 @@ _SERIAL, _OPEN, _JOINED = 1 << 32, 1 << 31, (1 << 31) - 1
 _CHUNKS_PER_THREAD = 4
 _SPINS = 4000
 _NAP_MICROSECONDS = 50
+# How many times as long as they were held up callers then work alone.
+_ALONE_FACTOR = 4
 
 POOL_EXPORTS = ("graphlift_parallel",)
 
@@ -147,7 +150,9 @@ def _define_parallel(b: Builder) -> None:
     ):
         pool = _pool(b)
         threads = b.minimum(b.minimum(wanted, b.target.threads), count)
-        with b.when(threads > 1), b.when(b.atomic("xchg", pool.words + _IN_USE, 1).eq(0)):
+        start = b.clock()
+        is_shared = (threads > 1) & (start >= b.load_atomic(pool.words + _ALONE_UNTIL))
+        with b.when(is_shared), b.when(b.atomic("xchg", pool.words + _IN_USE, 1).eq(0)):
             with b.when(pool[_STARTED].eq(0), rare=True):
                 _start_workers(b, pool)
             chunks = b.minimum(count, threads * _CHUNKS_PER_THREAD)
@@ -159,7 +164,7 @@ def _define_parallel(b: Builder) -> None:
             _wake_workers(b, pool, threads)
             b.call_void("take_chunks", 0)
             b.atomic("sub", pool.words + _STATE, _OPEN)
-            _wait_for_workers(b, pool)
+            _wait_for_workers(b, pool, start)
             b.store_atomic(pool.words + _IN_USE, 0)
             b.ret()
         with b.when(count > 0):
@@ -182,8 +187,8 @@ def _wake_workers(b: Builder, pool: Record, threads: Value) -> None:
             b.call_void("PyThread_release_lock", member.pointer(_WAKE_LOCK))
 
 
-def _wait_for_workers(b: Builder, pool: Record) -> None:
-    spins = b.variable(0)
+def _wait_for_workers(b: Builder, pool: Record, start: Value) -> None:
+    spins, finished = b.variable(0), b.clock()
     with b.repeat() as leave_if:
         leave_if((b.load_atomic(pool.words + _STATE) & _JOINED).eq(0))
         _pause(b)
@@ -192,3 +197,7 @@ def _wait_for_workers(b: Builder, pool: Record) -> None:
             # The worker may need this core to finish. Waiting on a lock that stays held is a portable sleep.
             nap = pool.pointer(_NAP_LOCK), _NAP_MICROSECONDS, b.constant(0, I32)
             b.call("PyThread_acquire_lock_timed", I32, *nap)
+    with b.when(spins.value > _SPINS, rare=True):
+        now = b.clock()
+        with b.when(now - finished > finished - start):
+            b.store_atomic(pool.words + _ALONE_UNTIL, now + _ALONE_FACTOR * (now - finished))

@@ -8,7 +8,14 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+
+import llvmlite
+import numpy as np
+
+import graphlift_runtime
+from graphlift_runtime.version import VERSION
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -18,6 +25,14 @@ def cache_folder() -> Path:
         return Path(chosen)
     usual = {"win32": "~/AppData/Local", "darwin": "~/Library/Caches"}.get(sys.platform, "~/.cache")
     return Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or usual)) / "graphlift"
+
+
+@cache
+def generator_stamp() -> str:
+    """Changes whenever the code that generates code may have: with a release, or with an edit."""
+    sources = sorted(Path(graphlift_runtime.__file__).parent.rglob("*.py"))
+    edits = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, sources)]
+    return f"{VERSION} {llvmlite.__version__} {np.__version__} {sys.version} {edits}"
 
 
 def cached(key: str, make: Callable[[], bytes]) -> bytes:
