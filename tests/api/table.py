@@ -74,6 +74,8 @@ class Case:
     oracle: Callable | None = None
     # False where the call has no gradient to check, or its inputs sit on a kink.
     smooth: bool = True
+    # The least value of a named size at which a symbolic Program must do what eager mode does.
+    least: int = 0
 
     def __repr__(self):
         return f"{self.table}.{self.name}"

@@ -3,7 +3,8 @@
 import pytest
 
 import graphlift
-from tests.api.modes import assert_as_recorded, compiled, record_of
+from graphlift_runtime.errors import RunError
+from tests.api.modes import assert_as_recorded, assert_same, compiled, record_of
 from tests.api.table import SIZES, all_cases, cases_of, table_names
 
 each_case = pytest.mark.parametrize("case", all_cases(), ids=repr)
@@ -32,3 +33,18 @@ def test_symbolic_sizes(case, backend):
     run = compiled(case, backend, symbolic=True)
     for sizes in SIZES:
         assert_as_recorded(case, run(*case.arrays(sizes)), sizes)
+
+
+@pytest.mark.parametrize("case", [case for case in all_cases() if case.is_symbolic], ids=repr)
+def test_smallest_sizes(case):
+    """With one size at 0 or 1, the symbolic Program gives what eager mode gives, or both fail."""
+    run = compiled(case, "numpy", symbolic=True)
+    names = {size for each in case.inputs for size in each.shape if isinstance(size, str)}
+    for sizes in ({**SIZES[0], name: least} for name in sorted(names) for least in (case.least, case.least + 1)):
+        try:
+            expected = case.run(graphlift, sizes)
+        except (ValueError, IndexError, ZeroDivisionError):
+            with pytest.raises(RunError):
+                run(*case.arrays(sizes))
+        else:
+            assert_same(run(*case.arrays(sizes)), expected, case.tolerance)

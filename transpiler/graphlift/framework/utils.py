@@ -8,14 +8,15 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .. import conversion
 from ..interop.protocols import from_dlpack, to_dlpack
 from ..nn import parameters
+from ..tensor.nests import flatten, is_sequence, map_structure, pack_sequence_as
 from .absent import lacking
 
-__all__ = ["from_dlpack", "to_dlpack"]
+__all__ = ["flatten", "from_dlpack", "is_sequence", "map_structure", "pack_sequence_as", "to_dlpack"]
 __path__: list[str] = []
 __getattr__ = lacking("utils")
 dlpack = download = layers_utils = sys.modules[__name__]
@@ -23,47 +24,6 @@ dlpack = download = layers_utils = sys.modules[__name__]
 T = TypeVar("T")
 WEIGHTS_HOME = "~/.cache/paddle/hapi/weights"
 unique_name = SimpleNamespace(generate=conversion.eager_only(lambda key: parameters.unique_name(key)))
-
-
-# Nests are lists, tuples and dicts, the latter in the order of their sorted keys.
-
-
-@conversion.converted
-def is_sequence(seq: Any) -> bool:
-    return isinstance(seq, (list, tuple, dict))
-
-
-@conversion.converted
-def flatten(nest: Any) -> list[Any]:
-    if not is_sequence(nest):
-        return [nest]
-    items = [nest[key] for key in sorted(nest)] if isinstance(nest, dict) else nest
-    return [leaf for item in items for leaf in flatten(item)]
-
-
-@conversion.converted
-def _rebuilt(nest: Any, waiting: list[Any]) -> Any:
-    """`nest` with its leaves taken from the end of `waiting`."""
-    if isinstance(nest, dict):
-        values = {key: _rebuilt(nest[key], waiting) for key in sorted(nest)}
-        return type(nest)([(key, values[key]) for key in nest])
-    if not is_sequence(nest):
-        return waiting.pop()
-    items = [_rebuilt(item, waiting) for item in nest]
-    return type(nest)(*items) if hasattr(nest, "_fields") else type(nest)(items)
-
-
-@conversion.converted
-def pack_sequence_as(structure: Any, flat_sequence: Any) -> Any:
-    if len(flatten(structure)) != len(flat_sequence):
-        raise ValueError(f"the structure has {len(flatten(structure))} leaves, not {len(flat_sequence)}")
-    return _rebuilt(structure, list(flat_sequence)[::-1])
-
-
-@conversion.converted
-def map_structure(func: Callable[..., Any], *structure: Any) -> Any:
-    leaves = [flatten(nest) for nest in structure]
-    return pack_sequence_as(structure[0], [func(*row) for row in zip(*leaves, strict=True)])
 
 
 @conversion.eager_only

@@ -4,12 +4,15 @@ from typing import Any as _Any
 
 from ..tensor.parameter import Parameter
 from . import decode, functional, init, initializer, layer, utils
+from .clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 from .decode import BeamSearchDecoder, dynamic_decode
 from .layer import *
+from .layer import loss
 from .parameters import ParamAttr, create_parameter
 
 # PyTorch's spellings, which Paddle has too.
 Module, ModuleList, ModuleDict, SiLU = layer.Layer, layer.LayerList, layer.LayerDict, layer.Silu
+HuberLoss = layer.SmoothL1Loss
 _FAMILIES = (
     "Conv",
     "AdaptiveMaxPool",

@@ -9,9 +9,9 @@ from ..tensor.core import Tensor, default_dtype
 from ..tensor.creation import arange, full, zeros, zeros_like
 from ..tensor.joining import stack
 from ..tensor.math import select
+from ..tensor.nests import flatten, map_structure, pack_sequence_as
 from . import functional as F
 from .functional.axes import along
-from .layer.nests import flatten, map_structure, pack_sequence_as
 
 
 class Decoder:

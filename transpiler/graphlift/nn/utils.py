@@ -12,6 +12,8 @@ from ..tensor.axes import to_axis
 from ..tensor.core import Tensor, apply, assign, setting
 from ..tensor.joining import concat, split
 from ..tensor.random import randn
+from .clip import clip_grad_norm_ as clip_grad_norm_
+from .clip import clip_grad_value_ as clip_grad_value_
 from .functional import normalize
 from .functional.axes import along
 from .functional.norm import spectral_normalize

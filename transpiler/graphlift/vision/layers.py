@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..nn import Layer
+from ..nn import BatchNorm2D, Conv2D, Layer, ReLU, Sequential
 from ..nn.layer.conv import _ConvNd
 from ..tensor.core import Tensor
 from .sampling import deform_conv2d, roi_align, roi_pool
@@ -51,3 +51,30 @@ class RoIAlign(_RegionPool):
 class RoIPool(_RegionPool):
     def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
         return roi_pool(x, boxes, boxes_num, self._output_size, self._spatial_scale)
+
+
+class ConvNormActivation(Sequential):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: int = 3,
+        stride: Any = 1,
+        padding: Any = None,
+        groups: int = 1,
+        norm_layer: Any = BatchNorm2D,
+        activation_layer: Any = ReLU,
+        dilation: int = 1,
+        bias: bool | None = None,
+    ) -> None:
+        padding = (kernel_size - 1) // 2 * dilation if padding is None else padding
+        has_bias = norm_layer is None if bias is None else bias
+        super().__init__(
+            Conv2D(
+                in_channels, out_channels, kernel_size, stride, padding, dilation, groups, bias_attr=has_bias
+            )
+        )
+        if norm_layer is not None:
+            self.append(norm_layer(out_channels))
+        if activation_layer is not None:
+            self.append(activation_layer())

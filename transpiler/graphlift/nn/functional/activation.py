@@ -16,26 +16,35 @@ from ...tensor.core import Tensor, apply, assign, cast, context, promote, to_dty
 from ...tensor.math import select, sigmoid, tanh
 from .axes import along, channel_axis, check_choice, chunks, floating
 
+# Paddle's log_softmax takes no logit to be further than this below the greatest.
+LEAST_LOGIT = -64.0
 SELU_SCALE = 1.0507009873554804934193349852946
 SELU_ALPHA = 1.6732632423543772848170429916717
 
 
 def _has_gradient(x: Tensor) -> bool:
-    """At a kink the gradient must be 0. `maximum` is faster than `select`, but would give a half."""
     return context.grad_enabled and not x.stop_gradient
+
+
+def _clamped(x: Tensor, low: float, high: float | None = None) -> Tensor:
+    """At a bound the gradient is 0, where that of `maximum` would be a half."""
+    has_gradient = _has_gradient(x)
+    out = apply(ops.Maximum(), *promote(x.detach() if has_gradient else x, low))
+    out = out if high is None else apply(ops.Minimum(), *promote(out, high))
+    if not has_gradient:
+        return out
+    is_free = out > low if high is None else (out > low) & (out < high)
+    return apply(ops.WithGradientOf(), out, select(is_free, x, 0))
 
 
 @with_shared_keywords
 def relu(x: Tensor) -> Tensor:
-    return select(x <= 0, 0, x) if _has_gradient(x) else apply(ops.Maximum(), *promote(x, 0))
+    return _clamped(x, 0)
 
 
 @with_shared_keywords
 def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0) -> Tensor:
-    x = floating(x)
-    return (
-        select(x <= min, min, select(x >= max, max, x)) if _has_gradient(x) else x.maximum(min).minimum(max)
-    )
+    return _clamped(floating(x), min, max)
 
 
 @with_shared_keywords
@@ -150,7 +159,7 @@ def tanhshrink(x: Tensor) -> Tensor:
 
 @with_shared_keywords
 def hardshrink(x: Tensor, threshold: float = 0.5) -> Tensor:
-    return select(x.abs() <= threshold, 0, x)
+    return select(x.abs() < threshold, 0, x)
 
 
 @with_shared_keywords
@@ -200,7 +209,9 @@ def log_softmax(x: Tensor, axis: int = -1, dtype: Any = None) -> Tensor:
     x, axis = _logits(x, axis, dtype)
     axes = (axis,) if x.ndim else ()
     shifted = x - apply(ops.Peak(axes, True), x.detach())
-    return shifted - apply(ops.Sum(axes, True), shifted.exp()).log()
+    floored = shifted.detach().maximum(LEAST_LOGIT)
+    floored = apply(ops.WithGradientOf(), floored, shifted) if _has_gradient(shifted) else floored
+    return floored - apply(ops.Sum(axes, True), shifted.exp()).log()
 
 
 @with_shared_keywords

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import FLOAT32, INT64, Dim, Shape, dims
+from graphlift_runtime.ir import FLOAT32, INT64, Dim, Shape, at_most, dims
 
 from ...tensor import random
 from ...tensor.api import with_shared_keywords
 from ...tensor.axes import positions
-from ...tensor.core import Tensor, apply, as_tensor, cast, to_dim
+from ...tensor.core import Tensor, apply, as_tensor, cast, require, to_dim
 from ...tensor.math import select
 from .axes import along, channels_first, floating, in_format, taken
 from .pooling import max_with_positions
@@ -25,7 +25,10 @@ def _output_sizes(output_size: Any, sizes: Shape) -> Shape:
     if len(given) not in (1, len(sizes)):
         raise ValueError(f"output_size must be one size or {len(sizes)} of them, not {len(given)}")
     given *= len(sizes) // len(given)
-    return tuple(size if wanted is None else to_dim(wanted) for wanted, size in zip(given, sizes))
+    counts = tuple(size if wanted is None else to_dim(wanted) for wanted, size in zip(given, sizes))
+    for size in (*sizes, *counts):
+        require(at_most(1, size), "adaptive pooling cannot take or give an empty axis")
+    return counts
 
 
 def _bins(size: Dim, count: Dim) -> tuple[Tensor, Tensor]:

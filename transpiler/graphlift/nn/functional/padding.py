@@ -63,7 +63,9 @@ def pad_last_axes(x: Tensor, pairs: Sequence[tuple[Dim, Dim]], value: Any = 0) -
     x = apply(ops.Pad(grown), x, as_tensor(value, x.np_dtype).reshape([]))
     for axis, (pair, wide) in enumerate(zip(pairs, grown)):
         if pair != wide:
-            x = part(x, axis, wide[0] - pair[0], x.dims[axis] + sum(pair) - sum(wide))
+            size = x.dims[axis] + sum(pair) - sum(wide)
+            require(at_most(0, size), f"the padding {list(pair)} crops more than axis {axis} has")
+            x = part(x, axis, wide[0] - pair[0], size)
     return x
 
 

@@ -11,7 +11,6 @@ from ...tensor.core import Tensor, apply, cast
 from ...tensor.creation import full
 from ...tensor.joining import stack
 from ...tensor.math import select
-from .activation import log_softmax
 from .loss import reduced
 from .padding import pad_last_axes
 
@@ -50,7 +49,7 @@ def ctc_loss(
     # A path goes through the labels with a blank around each, and may skip one between unlike labels.
     states = pad_last_axes(stack([labels, labels * 0 + blank], 2).flatten(1), [(1, 0)], blank)
     may_skip = (states != blank) & (states != _shifted(states, 2, blank))
-    emissions = log_softmax(log_probs)
+    emissions = log_probs - log_probs.logsumexp(-1, keepdim=True)
     start = full(states.shape, IMPOSSIBLE, emissions.dtype)
     paths = select(positions(states.dims[1]) == 0, 0, start)
     for time in range(log_probs.shape[0]):

@@ -69,6 +69,11 @@ class _Sequence(_Container):
         self._renumber(entries)
         return self
 
+    def pop(self, key: Any) -> Any:
+        entry = self[key]
+        del self[key]
+        return entry
+
     def _renumber(self, entries: list[Any]) -> None:
         self._entries().clear()
         self.extend(entries)

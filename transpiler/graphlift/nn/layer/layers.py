@@ -25,6 +25,11 @@ _PLAIN_TYPES = (bool, int, str, type(None))
 _ABSENT = object()
 
 
+def in_declarative_mode() -> bool:
+    """Always False: a converted function takes the path that the plain one would."""
+    return False
+
+
 class IncompatibleKeys(NamedTuple):
     missing_keys: list[str]
     unexpected_keys: list[str]
@@ -35,6 +40,8 @@ class Layer:
 
     # The attributes that `extra_repr` prints.
     _shown: tuple[str, ...] = ()
+    # Paddle's Layers take a `name` that labels nothing in eager mode.
+    _name: str | None = None
 
     def __init__(self, name_scope: str | None = None, dtype: Any = "float32") -> None:
         self._parameters = Registry()

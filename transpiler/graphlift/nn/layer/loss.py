@@ -57,11 +57,11 @@ class PoissonNLLLoss(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        self.log_input, self.full, self.epsilon = log_input, full, epsilon
-        self.reduction = reduction
+        self._log_input, self._full, self._epsilon = log_input, full, epsilon
+        self._reduction = reduction
 
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
-        return F.poisson_nll_loss(input, label, self.log_input, self.full, self.epsilon, self.reduction)
+        return F.poisson_nll_loss(input, label, self._log_input, self._full, self._epsilon, self._reduction)
 
 
 class GaussianNLLLoss(Layer):
@@ -100,10 +100,10 @@ class NLLLoss(Layer):
         self, weight: Any = None, ignore_index: int = -100, reduction: str = "mean", name: str | None = None
     ) -> None:
         super().__init__()
-        self.weight, self.ignore_index, self.reduction = weight, ignore_index, reduction
+        self._weight, self._ignore_index, self._reduction = weight, ignore_index, reduction
 
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
-        return F.nll_loss(input, label, self.weight, self.ignore_index, self.reduction)
+        return F.nll_loss(input, label, self._weight, self._ignore_index, self._reduction)
 
 
 class CrossEntropyLoss(Layer):

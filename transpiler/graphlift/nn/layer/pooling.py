@@ -121,9 +121,16 @@ class _MaxUnPool(_Sliding):
         )
 
 
-class _AdaptiveAvgPool(_Pool):
+class _Adaptive(_Pool):
     _shown = ("_output_size",)
+    _output_size: Any
 
+    @property
+    def output_size(self) -> Any:
+        return self._output_size
+
+
+class _AdaptiveAvgPool(_Adaptive):
     def __init__(self, output_size: Any, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__()
         self._output_size, self._data_format = output_size, data_format
@@ -132,9 +139,7 @@ class _AdaptiveAvgPool(_Pool):
         return adaptive_avg_pool(self._rank, x, self._output_size, self._data_format)
 
 
-class _AdaptiveMaxPool(_Pool):
-    _shown = ("_output_size",)
-
+class _AdaptiveMaxPool(_Adaptive):
     def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
         super().__init__()
         self._output_size, self._return_mask = output_size, return_mask

@@ -10,13 +10,13 @@ from ...tensor.creation import full
 from ...tensor.joining import concat, stack
 from ...tensor.linalg import matmul
 from ...tensor.math import select
+from ...tensor.nests import flatten, map_structure, pack_sequence_as
 from .. import functional as F
 from ..functional.axes import along, check_choice, chunks
 from ..initializer import Constant, Uniform
 from ..parameters import ParamAttr
 from .container import LayerList
 from .layers import Layer
-from .nests import flatten, map_structure, pack_sequence_as
 
 WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 
