@@ -261,7 +261,8 @@ case(
 case(
     "in_place_unary",
     in_place(
-        "abs asin acos atan atanh asinh cos cosh sin sinh sinc tan tanh exp erfinv logit log log2 log10 log1p sqrt rsqrt square reciprocal sigmoid neg nan_to_num digamma lgamma gammaln"
+        "abs asin acos atan atanh asinh cos cosh sin sinh sinc tan tanh exp erfinv logit log log2 log10 "
+        "log1p sqrt rsqrt square reciprocal sigmoid neg nan_to_num digamma lgamma gammaln "
     ),
     floats(3, low=0.1, high=0.9),
 )
@@ -280,7 +281,8 @@ case(
 case(
     "in_place_integers",
     in_place(
-        "floor_divide remainder mod floor_mod bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift"
+        "floor_divide remainder mod floor_mod bitwise_and bitwise_or bitwise_xor bitwise_left_shift "
+        "bitwise_right_shift "
     ),
     WHOLE,
     ints("n", 3, low=1, high=4),
@@ -288,7 +290,8 @@ case(
 case(
     "in_place_logic",
     in_place(
-        "equal not_equal less_than less less_equal greater_than greater_equal logical_and logical_or logical_xor"
+        "equal not_equal less_than less less_equal greater_than greater_equal logical_and logical_or "
+        "logical_xor "
     ),
     bools("n"),
     bools("n"),

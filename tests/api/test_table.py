@@ -40,7 +40,9 @@ def test_smallest_sizes(case):
     """With one size at 0 or 1, the symbolic Program gives what eager mode gives, or both fail."""
     run = compiled(case, "numpy", symbolic=True)
     names = {size for each in case.inputs for size in each.shape if isinstance(size, str)}
-    for sizes in ({**SIZES[0], name: least} for name in sorted(names) for least in (case.least, case.least + 1)):
+    for sizes in (
+        {**SIZES[0], name: least} for name in sorted(names) for least in (case.least, case.least + 1)
+    ):
         try:
             expected = case.run(graphlift, sizes)
         except (ValueError, IndexError, ZeroDivisionError):

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import Dim, dims
+from graphlift_runtime.ir import Dim, at_most, dims
 
 from .tensor.api import with_shared_keywords
 from .tensor.attribute import conj, real
 from .tensor.axes import listed, part, positions, to_axis
-from .tensor.core import Tensor, apply, as_tensor, cast, to_dim, to_dims
+from .tensor.core import Tensor, apply, as_tensor, cast, require, to_dim, to_dims
 from .tensor.creation import dtype_or
 from .tensor.joining import concat
 from .tensor.manipulation import flip, roll
@@ -47,6 +47,7 @@ def _from_real(x: Tensor, size: Dim | None, axis: int, norm: str, inverse: bool)
 
 def _to_real(x: Tensor, size: Dim | None, axis: int, norm: str, inverse: bool) -> Tensor:
     size = 2 * (x.dims[axis] - 1) if size is None else size
+    require(at_most(1, size), "a transform needs at least one point")
     half = _resized(x, axis, size // 2 + 1)
     mirror = conj(flip(part(half, axis, 1, (size - 1) // 2), axis))
     return real(_complex(concat([half, mirror], axis), None, axis, norm, inverse))

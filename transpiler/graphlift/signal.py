@@ -21,7 +21,7 @@ def _check_end(axis: int) -> None:
 
 @with_shared_keywords
 def frame(x: Tensor, frame_length: int, hop_length: int, axis: int = -1) -> Tensor:
-    """`[..., time]` gives `[..., frame_length, frames]`; `[time, ...]` gives `[frames, frame_length, ...]`."""
+    """`[..., time]` gives `[..., length, frames]`, and `[time, ...]` gives `[frames, length, ...]`."""
     _check_end(axis)
     windows = x.unfold(axis, frame_length, hop_length)
     return windows.mT if axis else windows.moveaxis(-1, 1)

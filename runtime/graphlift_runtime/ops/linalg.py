@@ -109,7 +109,7 @@ class Svd(Lapack):
 
 @attributes
 class Fourier(Op):
-    """The discrete Fourier transform along `axis`. Neither direction is scaled, so each is the other's adjoint."""
+    """The transform along `axis`. Neither direction is scaled, so each is the other's adjoint."""
 
     axis: int
     inverse: bool = False

@@ -77,6 +77,13 @@ class Seed(Op):
         return Effect.OBSERVED
 
 
+# Each round is (shift, factor): those of SplitMix64 for the key, and of MurmurHash3 for the elements.
+KEY_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
+ELEMENT_ROUNDS = ((16, 0x85EBCA6B), (13, 0xC2B2AE35))
+POSITION_FACTOR = 0x9E3779B1
+DRAWS_IN_CACHE = 1 << 15
+
+
 @attributes
 class Uniform(Op):
     """float32 draws from [0, 1): a hash of an int64 key and of each element's position.
@@ -92,7 +99,22 @@ class Uniform(Op):
         return TensorType(np.dtype("float32"), self.shape)
 
     def kernel(self, key: np.ndarray) -> np.ndarray:
-        return self.decompose(lambda op, *operands: op.kernel(*operands), key)
+        mixed = int(key) % 2**64
+        for bits, factor in KEY_ROUNDS:
+            mixed = (mixed ^ mixed >> bits) * factor % 2**64
+        high, low = divmod(mixed ^ mixed >> 31, 2**32)
+        draws = np.empty(self.shape, np.float32)  # type: ignore[arg-type]
+        for start in range(0, draws.size, DRAWS_IN_CACHE):
+            x = np.arange(start, min(start + DRAWS_IN_CACHE, draws.size)).astype(np.uint32)
+            x *= POSITION_FACTOR
+            for (bits, factor), salt, mix in zip(ELEMENT_ROUNDS, (low, high), (np.add, np.bitwise_xor)):
+                mix(x, salt, out=x)
+                x ^= x >> bits
+                x *= factor
+            x ^= x >> 16
+            draws.reshape(-1)[start : start + x.size] = x.view(INT32) >> 8 & 0xFFFFFF
+        draws *= 2.0**-24
+        return draws
 
     def decompose(self, emit: Emit, key: Any) -> Any:
         def by(op: Op, x: Any, number: int) -> Any:
@@ -104,12 +126,11 @@ class Uniform(Op):
         def stir(x: Any, bits: int, factor: int) -> Any:
             return by(Mul(), emit(Xor(), x, shift(x, bits)), factor)
 
-        # The factors are those of SplitMix64 for the key, and of MurmurHash3 for the elements.
-        key = stir(stir(key, 30, 0xBF58476D1CE4E5B9), 27, 0x94D049BB133111EB)
+        key = stir(stir(key, *KEY_ROUNDS[0]), *KEY_ROUNDS[1])
         key = emit(Xor(), key, shift(key, 31))
         low, high = emit(Cast(INT32), key), emit(Cast(INT32), shift(key, 32))
-        x = by(Mul(), emit(Cast(INT32), emit(Iota(dims.product(self.shape)))), 0x9E3779B1)
-        x = stir(emit(Add(), x, low), 16, 0x85EBCA6B)
-        x = stir(emit(Xor(), x, high), 13, 0xC2B2AE35)
+        x = by(Mul(), emit(Cast(INT32), emit(Iota(dims.product(self.shape)))), POSITION_FACTOR)
+        x = stir(emit(Add(), x, low), *ELEMENT_ROUNDS[0])
+        x = stir(emit(Xor(), x, high), *ELEMENT_ROUNDS[1])
         x = emit(Cast(np.dtype("float32")), shift(emit(Xor(), x, shift(x, 16)), 8))
         return emit(Reshape(self.shape), emit(Mul(), x, scalar(emit, 2.0**-24, x.dtype)))

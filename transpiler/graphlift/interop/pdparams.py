@@ -49,7 +49,8 @@ def _stored(item: Any) -> Any:
     if isinstance(item, np.ndarray | np.generic) and not item.dtype.hasobject:
         return item
     raise TypeError(
-        f"save takes tensors, arrays, numbers, strings and containers, not a {type(item).__name__}; for a Layer or an optimizer, save its state_dict()"
+        f"save takes tensors, arrays, numbers, strings and containers, not a {type(item).__name__}; "
+        "for a Layer or an optimizer, save its state_dict()"
     )
 
 

@@ -10,7 +10,6 @@ from graphlift_runtime import ops
 from graphlift_runtime.ir import FLOAT64, INT64
 
 from .api import public, public_as
-from .axes import reshaped
 from .core import Tensor, apply, cast, fixed, promote
 from .diagonals import diagonal, eye, tril, triu
 from .joining import stack
@@ -157,7 +156,7 @@ def cov(
     total = weights.sum()
     centred = rows - (rows * weights).sum(1, None, True) / total
     result = matmul(centred * weights, centred.T) / (total - int(ddof) * (weights * trust).sum() / total)
-    return reshaped(result, ()) if result.dims == (1, 1) else result
+    return result.squeeze()
 
 
 @public

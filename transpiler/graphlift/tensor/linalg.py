@@ -11,10 +11,10 @@ from graphlift_runtime import ops
 from graphlift_runtime.ir import dims
 
 from .api import public, public_as
-from .axes import copied, flat, listed, reshaped, to_axes, to_axis
+from .axes import copied, flat, listed, moved, reshaped, to_axes, to_axis
 from .core import Tensor, apply, cast, fixed, promote
 from .joining import stack, unstack
-from .manipulation import matrix_transpose, permute, unsqueeze
+from .manipulation import permute, unsqueeze
 from .math import inexact, select, sqrt
 
 MATMUL = ops.Matmul()
@@ -24,9 +24,9 @@ MATMUL = ops.Matmul()
 def matmul(x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False) -> Tensor:
     x, y = promote(x, y)
     if transpose_x and x.ndim > 1:
-        x = matrix_transpose(x)
+        x = moved(x, x.ndim - 1, x.ndim - 2)
     if transpose_y and y.ndim > 1:
-        y = matrix_transpose(y)
+        y = moved(y, y.ndim - 1, y.ndim - 2)
     if x._data.ndim > 1 and y._data.ndim > 1:
         return apply(MATMUL, x, y)
     if not x.ndim or not y.ndim:

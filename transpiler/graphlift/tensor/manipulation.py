@@ -26,7 +26,7 @@ from .axes import (
     spread,
     to_axis,
 )
-from .core import Tensor, apply, as_tensor, fixed, holds, require, span_of, to_dim, to_dims, to_dtype
+from .core import Tensor, apply, as_tensor, fixed, presumed, require, span_of, to_dim, to_dims, to_dtype
 
 
 @public
@@ -55,6 +55,9 @@ def _resolved(shape: Shape, source: Shape) -> Shape:
         kept = tuple([source[at] if n == 0 and at < len(source) else n for at, n in enumerate(shape)])
         # In an empty tensor 0 may be meant as it stands: take the reading that keeps the other sizes.
         if total != 0 or shape.count(0) > source.count(0) == kept.count(0):
+            if -1 in shape and isinstance(total, Poly):  # an empty tensor would get the other reading
+                same = dims.product([size for size, n in zip(source, shape) if n == 0])
+                require(at_most(same, total), f"the shape {list(shape)} is ambiguous for an empty tensor")
             shape = kept
     if -1 not in shape:
         return shape
@@ -74,7 +77,9 @@ def _resolved_at_run_time(shape: Shape, source: Shape) -> Shape:
     for at, size in enumerate(shape):
         is_zero = 1 - dims.minimum(dims.maximum(size, -size), 1)
         given.append(size + is_zero * dims.minimum(total, 1) * source[at] if at < len(source) else size)
-    left = total // dims.product([dims.maximum(size, 1) for size in given])
+    whole, known = (dims.product([dims.maximum(size, 1) for size in sizes]) for sizes in (source, given))
+    has_zero = 1 - dims.minimum(1, *[dims.maximum(size, -size) for size in given])
+    left = whole // known * dims.maximum(has_zero, dims.minimum(total, 1))
     return tuple(size + dims.minimum(dims.maximum(-size, 0), 1) * (left + 1) for size in given)
 
 
@@ -128,14 +133,18 @@ def unflatten(x: Tensor, axis: int, shape: Any) -> Tensor:
 
 @public
 def squeeze(x: Tensor, axis: Any = None) -> Tensor:
-    """An axis whose size is not 1 stays, so the rank may depend on a symbolic size."""
+    """An axis whose size is not 1 stays. An unknown size is taken to be 1 only if its axis is named."""
     named = [] if axis is None else [to_axis(each, x.ndim) for each in listed(axis)]
-    kept = [size for at, size in enumerate(x.dims) if (named and at not in named) or not _is_one(size)]
+    kept = [n for at, n in enumerate(x.dims) if (named and at not in named) or not _is_one(n, bool(named))]
     return core.view(x, ops.Reshape(tuple(kept)))
 
 
-def _is_one(size: Dim) -> bool:
-    return holds(equal(size, 1)) if isinstance(size, Poly) else size == 1
+def _is_one(size: Dim, is_named: bool) -> bool:
+    if type(size) is int:
+        return size == 1
+    return presumed(
+        equal(size, 1), is_named, f"squeeze took the size {size} {'' if is_named else 'not '}to be 1"
+    )
 
 
 @public
@@ -147,8 +156,7 @@ def unsqueeze(x: Tensor, axis: Any) -> Tensor:
 
 
 def _permuted(x: Tensor, order: Sequence[int]) -> Tensor:
-    moving = [axis for axis in order if x.dims[axis] != 1]
-    return core.view(x, ops.Transpose(tuple(order)), moving == sorted(moving))
+    return core.view(x, ops.Transpose(tuple(order)), list(order) == sorted(order))
 
 
 @public_as("swapaxes", "swapdims")

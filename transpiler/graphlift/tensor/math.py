@@ -179,11 +179,10 @@ def fmin(x: Tensor, y: Tensor) -> Tensor:
 def clip(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
     if min is None and max is None:
         return copied(x)
-    x = inexact(x) if result_dtype(min, max).kind == "f" else x
+    if x.np_dtype.kind != "f" and result_dtype(min, max).kind == "f":
+        x = inexact(x)
     # At a bound the whole gradient passes, where `maximum` would halve it.
-    has_gradient = not x.stop_gradient or any(
-        isinstance(b, Tensor) and not b.stop_gradient for b in (min, max)
-    )
+    has_gradient = not all([getattr(each, "stop_gradient", True) for each in (x, min, max)])
     if min is not None:
         low = _like(min, x)
         x = select(x < low, low, x) if has_gradient else maximum(x, low)
@@ -198,6 +197,8 @@ def _like(scalar: Any, x: Tensor) -> Tensor:
     if x.np_dtype.kind in "iu" and isinstance(scalar, int | float):
         limits = np.iinfo(x.np_dtype)
         scalar = min(max(scalar, limits.min), limits.max)
+    if type(scalar) in (int, float) and x.np_dtype.kind == "f":
+        return promote(x, scalar)[1]
     tensor = as_tensor(scalar, x.np_dtype)
     return reshaped(tensor, ()) if tensor.dims == (1,) else tensor
 

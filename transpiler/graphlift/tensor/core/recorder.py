@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -30,20 +32,28 @@ from .context import context
 from .number import Number, as_value, number
 from .tensor import Tensor, wrap
 
-PACKAGE_FOLDER = str(Path(__file__).parents[2])
+PACKAGE_FOLDERS = tuple(f"{folder}{os.sep}" for folder in (Path(__file__).parents[2], Path(ops.__file__).parents[1]))
+STANDARD_FOLDER = f"{Path(os.__file__).parent}{os.sep}"
 # The `_origin` of a recorded result that needs a gradient: it only has to tell that it is no leaf.
 RECORDED: Any = "recorded"
 MAX_EVALUATED_SIZE = 1 << 16
 
 
 def is_library_file(name: str) -> bool:
-    return name.startswith(PACKAGE_FOLDER)
+    return name.startswith(PACKAGE_FOLDERS)
+
+
+@functools.cache
+def is_user_file(name: str) -> bool:
+    """Whether code from this file is neither graphlift's nor the standard library's."""
+    is_standard = name.startswith((STANDARD_FOLDER, "<frozen ")) and "-packages" not in name
+    return not (is_library_file(name) or is_standard)
 
 
 def user_location() -> Location | None:
-    """The innermost line on the stack that is not graphlift's."""
+    """The innermost line on the stack that is the user's."""
     frame: Any = sys._getframe(1)
-    while frame and (is_library_file(name := frame.f_code.co_filename) or name.endswith("contextlib.py")):
+    while frame and not is_user_file(frame.f_code.co_filename):
         frame = frame.f_back
     return Location(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) if frame else None
 
@@ -172,6 +182,10 @@ class Recorder:
 
     def verdict(self, relation: Relation) -> bool | None:
         return relation.decide()
+
+    def decide(self, test: Any) -> Any:
+        """A plain bool for a Number of kind bool, where the path or the guards can settle it."""
+        return test
 
     def pin(self, x: Any) -> Any:
         """The plain value of a Number, for code that cannot do without it."""

@@ -60,6 +60,16 @@ def holds(relation: Relation) -> bool:
     return bool(number(relation)) if verdict is None else verdict
 
 
+def presumed(relation: Relation, outcome: bool, message: str) -> bool:
+    """Like `holds`, but where no guard can settle the test, the program checks that it gives `outcome`."""
+    if (verdict := relation.decide()) is not None:
+        return verdict
+    if not isinstance(settled := context.recorder.decide(number(relation)), Number):
+        return settled
+    require(relation if outcome else relation.negated(), message)
+    return outcome
+
+
 def require(relation: Relation, message: str, error: type[Exception] = ValueError) -> None:
     """Raise `error` unless `relation` holds: now if that is certain, else when the program runs."""
     verdict = relation.decide()
