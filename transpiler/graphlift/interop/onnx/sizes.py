@@ -60,7 +60,8 @@ class SizedGraph(Graph):
     def sizes(self, shape: Iterable[Dim]) -> Wire:
         parts: list[Wire] = []
         for is_constant, run in itertools.groupby(shape, lambda dim: isinstance(dim, int)):
-            parts += [self.ints(run)] if is_constant else map(self.size, run)
+            items = list(run)
+            parts += [self.ints(items)] if is_constant else map(self.size, items)
         return self.op("Concat", *parts, axis=0) if len(parts) > 1 else parts[0] if parts else self.ints([])
 
     def holds(self, relation: Relation) -> Wire:
