@@ -37,7 +37,11 @@ _HOMES = {name: module for module, names in _LAZY_NAMES.items() for name in name
 _PACKAGES = {
     name: f"framework.{name}"
     for name in "amp base device distributed distribution incubate metric utils version".split()
-} | {"common_ops_import": "framework.base"}
+} | {
+    "common_ops_import": "framework.base",
+    "_C_ops": "framework.kernels",
+    "_legacy_C_ops": "framework.kernels",
+}
 
 
 def __getattr__(name: str) -> _Any:

@@ -21,7 +21,7 @@ class auto_cast(contextlib.nullcontext[None]):
         return function
 
 
-autocast = amp_guard = auto_cast
+autocast = amp_guard = fp16_guard = auto_cast
 
 
 def is_float16_supported(device: Any = None) -> bool:

@@ -1,5 +1,6 @@
 """Paddle's static-graph API: build a Program by calling tensor functions, then run it."""
 
+from ..framework import amp
 from ..tracing.spec import InputSpec
 from . import nn
 from .executor import Executor
