@@ -242,6 +242,15 @@ def test_every_process_writes_the_same_code():
     assert printed.strip() == code_digest(range(40), host_target())
 
 
+def test_a_very_long_chain_compiles():
+    def chain(b, x):
+        for step in range(3000):
+            x = b.emit(ops.Neg(), x) if step % 3 else b.emit(ops.Add(), x, b.constant(1, FLOAT32))
+        return [x]
+
+    assert compiled(chain, ["n"])(np.float32([0, 5]))[0].tolist() == [1000, 1005]
+
+
 def test_a_long_sum_stays_accurate():
     run = compiled(lambda b, x: [b.emit(ops.Sum((0,)), x)], ["n"])
     np.testing.assert_allclose(run(np.full(10**7, 0.1, "float32"))[0], 1e6, rtol=2e-6)

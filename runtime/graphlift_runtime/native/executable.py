@@ -34,6 +34,7 @@ class Executable:
 
     def __init__(self, prepare: Program, main: Program, lowered: Lowered, target: Target) -> None:
         self._prepare, self._main, self._lowered, self._target = prepare, main, lowered, target
+        self._preparer = Interpreter(prepare)
         self._code = _Code(main, lowered, target, is_timed=False)
 
     @property
@@ -72,7 +73,7 @@ class Executable:
 
     def _bind(self, code: _Code, weights: Sequence[np.ndarray], ticks: np.ndarray | None = None) -> Run:
         lowered, main = self._lowered, self._main
-        prepared = Interpreter(self._prepare).evaluate(weights)
+        prepared = self._preparer.evaluate(weights)
         arrays = [
             _aligned(array, value.dtype) if value.node else np.require(array, value.dtype, ["C", "A"])
             for array, value in zip(prepared, self._prepare.outputs)

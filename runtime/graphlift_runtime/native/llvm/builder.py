@@ -135,7 +135,7 @@ class Builder(Memory):
             yield values
             self.statement("unreachable" if result else "ret void")
         assert not function.captures, f"{name} uses values of another function"
-        self.module.export(name, result.text if result else "void", function.text(map(repr, values)))
+        self.module.export(name, result.text if result else "void", map(repr, values), function)
 
     @contextmanager
     def outlined(self) -> Iterator[None]:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from graphlift_runtime.native.llvm.target import Target
 from graphlift_runtime.native.llvm.values import Value
 
-# LLVM's optimising back end is not linear in the length of one function. One as long as this is a
-# sequence of calls, whose own speed does not matter.
+# LLVM's optimising back end is not linear in the length of one function. An exported one as long as this
+# is a sequence of calls, whose own speed does not matter.
 _MOST_OPTIMISED_LINES = 6000
 
 
@@ -56,11 +56,10 @@ class Function:
             return value.name
         return self.captures.setdefault(value, f"%c{len(self.captures)}")
 
-    def text(self, parameters: Iterable[str], prologue: Iterable[str] = ()) -> str:
+    def text(self, parameters: Iterable[str], prologue: Iterable[str] = (), attributes: str = "") -> str:
         """All of the definition that follows the name."""
-        attributes = "#0" if len(self.body.lines) <= _MOST_OPTIMISED_LINES else "#0 noinline optnone"
         lines = "\n".join([*self.allocas, *prologue, *self.body.lines])
-        return f"({', '.join(parameters)}) {attributes} {{\n{lines}\n}}"
+        return f"({', '.join(parameters)}) #0{attributes} {{\n{lines}\n}}"
 
 
 class Module:
@@ -70,7 +69,9 @@ class Module:
         self._exported: dict[str, str] = {}
         self._private: dict[str, str] = {}
 
-    def export(self, name: str, result: str, text: str) -> None:
+    def export(self, name: str, result: str, parameters: Iterable[str], function: Function) -> None:
+        is_long = len(function.body.lines) > _MOST_OPTIMISED_LINES
+        text = function.text(parameters, attributes=" noinline optnone" * is_long)
         self._exported[name] = f"define {result} @{name}{text}"
 
     def share(self, text: str) -> str:

@@ -30,7 +30,7 @@ from graphlift_runtime.native.loops.tiling import RowGroup
 
 # Bounds on the search and on the size of one loop body, which keep compile time linear.
 _LOOK_BACK = 12
-_MOST_MERGED_COST = 300
+_MOST_MERGED_COST = 200
 _MOST_MERGED_WRITES = 32
 
 Item = TypeVar("Item", bound=Step)

@@ -90,8 +90,8 @@ def unflatten(arrays: Sequence[np.ndarray], typed: Sequence[Value]) -> list[Any]
         if not isinstance(value.type, ListType):
             values.append(data)
         elif not is_ragged(value.type):
-            values.append([np.array(item) for item in data])
+            values.append([data[position, ...] for position in range(len(data))])
         else:
             table = zip(*[next(parts) for _ in range(1 + value.ndim)])
-            values.append([data[start:][: math.prod(shape)].reshape(shape).copy() for start, *shape in table])
+            values.append([data[start:][: math.prod(shape)].reshape(shape) for start, *shape in table])
     return values

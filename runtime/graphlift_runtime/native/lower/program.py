@@ -39,7 +39,7 @@ from graphlift_runtime.native.lower.tensor import Tensor
 from graphlift_runtime.optimize import decompose
 
 # An expression is stored once it is dearer than this: if it has several uses, and in any case.
-_MOST_REPEATED_COST, _MOST_COST = 2, 120
+_MOST_REPEATED_COST, _MOST_COST = 2, 80
 
 
 @dataclass

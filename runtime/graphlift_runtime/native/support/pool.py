@@ -13,13 +13,13 @@ import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from graphlift_runtime.native.llvm import BYTES, I32, I64, Builder, Index, Value
+from graphlift_runtime.native.llvm import BYTES, I32, I64, Builder, Index, Value, Variable
 from graphlift_runtime.native.support.record import Record
 
 # Fields that different threads write lie on different cache lines.
 _LINE = 16
 _STATE, _TASK, _ENVIRONMENT, _COUNT, _CHUNKS, _THREADS = range(6)
-_IN_USE, _STARTED, _NAP_LOCK, _ALONE_UNTIL = range(_LINE, _LINE + 4)
+_IN_USE, _STARTED, _ALONE_UNTIL = range(_LINE, _LINE + 3)
 _MEMBERS = 2 * _LINE
 _NEXT_CHUNK, _ASLEEP, _WAKE_LOCK, _NUMBER = 0, _LINE, _LINE + 1, _LINE + 2
 _MEMBER_WORDS = 2 * _LINE
@@ -28,8 +28,8 @@ _MEMBER_WORDS = 2 * _LINE
 _SERIAL, _OPEN, _JOINED = 1 << 32, 1 << 31, (1 << 31) - 1
 
 _CHUNKS_PER_THREAD = 4
-_SPINS = 4000
-_NAP_MICROSECONDS = 50
+# A spin takes some tens of nanoseconds.
+_WORKER_PATIENCE, _CALLER_PATIENCE, _SPINS_BETWEEN_YIELDS, _SPINS_BEFORE_SLEEP = 256, 1024, 64, 4096
 # How many times as long as they were held up callers then work alone.
 _ALONE_FACTOR = 4
 
@@ -89,11 +89,15 @@ def _run_task(b: Builder, task: Value, environment: Value, begin: Index, end: In
     b.statement(f"call void {task.name}({{}}, {{}}, {{}}, {{}})", *arguments)
 
 
-def _pause(b: Builder) -> None:
+def _pause(b: Builder, spins: Variable, patience: int) -> None:
+    """Wait a moment. Past `patience` spins, offer the core now and then: the other side may need it."""
     if b.target.is_x86:
         b.call_void("llvm.x86.sse2.pause")
     elif "neon" in b.target.features:
         b.call_void("llvm.aarch64.isb", b.constant(15, I32))
+    spins.set(spins.value + 1)
+    with b.when((spins.value >= patience) & (spins.value % _SPINS_BETWEEN_YIELDS).eq(0), rare=True):
+        b.call("SwitchToThread" if "windows" in b.target.triple else "sched_yield", I32)
 
 
 def _held_lock(b: Builder) -> Value:
@@ -132,9 +136,8 @@ def _define_worker(b: Builder) -> None:
                 b.atomic("sub", state, 1)
                 last_job.set(joined // _SERIAL)
                 spins.set(0)
-            _pause(b)
-            spins.set(spins.value + 1)
-            with b.when(spins.value > _SPINS):
+            _pause(b, spins, _WORKER_PATIENCE)
+            with b.when(spins.value > _SPINS_BEFORE_SLEEP):
                 # A job that opens just now goes unseen, and its caller does the work. The next wakes us.
                 b.atomic("xchg", member.words + _ASLEEP, 1)
                 b.call("PyThread_acquire_lock", I32, member.pointer(_WAKE_LOCK), b.constant(1, I32))
@@ -172,7 +175,7 @@ def _define_parallel(b: Builder) -> None:
 
 
 def _start_workers(b: Builder, pool: Record) -> None:
-    pool[_STARTED], pool[_NAP_LOCK] = 1, _held_lock(b)
+    pool[_STARTED] = 1
     with b.loop(1, b.target.threads) as thread:
         member = _member(pool, thread)
         member[_NUMBER], member[_WAKE_LOCK] = thread, _held_lock(b)
@@ -191,13 +194,8 @@ def _wait_for_workers(b: Builder, pool: Record, start: Value) -> None:
     spins, finished = b.variable(0), b.clock()
     with b.repeat() as leave_if:
         leave_if((b.load_atomic(pool.words + _STATE) & _JOINED).eq(0))
-        _pause(b)
-        spins.set(spins.value + 1)
-        with b.when(spins.value > _SPINS, rare=True):
-            # The worker may need this core to finish. Waiting on a lock that stays held is a portable sleep.
-            nap = pool.pointer(_NAP_LOCK), _NAP_MICROSECONDS, b.constant(0, I32)
-            b.call("PyThread_acquire_lock_timed", I32, *nap)
-    with b.when(spins.value > _SPINS, rare=True):
+        _pause(b, spins, _CALLER_PATIENCE)
+    with b.when(spins.value > _CALLER_PATIENCE, rare=True):
         now = b.clock()
         with b.when(now - finished > finished - start):
             b.store_atomic(pool.words + _ALONE_UNTIL, now + _ALONE_FACTOR * (now - finished))
