@@ -32,7 +32,7 @@ class Windowed(Shaped, abstract=True):
 
 
 class DirectConv(Windowed):
-    """The filters are `[groups, window * channels of a group, outputs of a group]`, packed."""
+    """The filters are packed as `[groups, panels, taps, channels of a group, width]`."""
 
 
 def is_inside(b: Builder, position: Index, size: Index) -> Value:
@@ -51,11 +51,11 @@ def zero_pixel(call: Call, channels: Dim) -> Value:
 class _Conv(Product):
     def __init__(self, call: Call) -> None:
         self.op: DirectConv = call.node.op
-        groups, _, depth, width = call.node.inputs[1].shape
+        groups, _, taps, self.channels, width = call.node.inputs[1].shape
+        depth = taps * self.channels
         *pixels, outputs = self.op.shape
         shape = (groups, dims.product(pixels), depth, outputs // groups)
         super().__init__(call, shape, width, is_packed=True, grain=depth // self.op.window[0])
-        self.channels = depth // math.prod(self.op.window)
         self.pixels = [call.dim(size) for size in pixels]
         self.before = [call.dim(before) for before, _ in self.op.pads]
         self.zeros = zero_pixel(call, self.channels) if self.op.is_padded else None
@@ -92,7 +92,7 @@ class _Conv(Product):
 
 
 def _contiguous_axes(node: Node) -> list[int]:
-    return [int(node.op.is_padded), 4]
+    return [int(node.op.is_padded), 5]
 
 
 @kernel(DirectConv, contiguous_axes=_contiguous_axes, has_epilogue=True)

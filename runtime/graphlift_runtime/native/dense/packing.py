@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -28,19 +29,24 @@ _MOVE_COST = 6
 
 @attributes
 class Pack(Op):
-    """`[..., depth, columns]` as `[..., panels, depth, width]`. The last panel has spare columns."""
+    """`[..., *depth, columns]` as `[..., panels, *depth, width]`. The last panel has spare columns."""
 
     width: int
+    depth_axes: int = 1
+
+    def _shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        split = -1 - self.depth_axes
+        return (*shape[:split], ceil_div(shape[-1], self.width), *shape[split:-1], self.width)
 
     def infer(self, check: Inference, x: TensorType) -> TensorType:
-        *batch, depth, columns = x.shape
-        return TensorType(x.dtype, (*batch, ceil_div(columns, self.width), depth, self.width))
+        return TensorType(x.dtype, self._shape(x.shape))
 
     def kernel(self, x: np.ndarray) -> np.ndarray:
-        *batch, depth, columns = x.shape
-        packed = aligned_zeros((*batch, ceil_div(columns, self.width), depth, self.width), x.dtype)
-        for number, start in enumerate(range(0, columns, self.width)):
-            packed[..., number, :, : columns - start] = x[..., start : start + self.width]
+        packed, columns = aligned_empty(self._shape(x.shape), x.dtype), x.shape[-1]
+        panels = np.moveaxis(packed, -2 - self.depth_axes, 0)
+        panels[-1:] = 0
+        for panel, start in zip(panels, range(0, columns, self.width)):
+            panel[..., : columns - start] = x[..., start : start + self.width]
         return packed
 
 
@@ -55,10 +61,10 @@ class SwapAxes(Op):
         return x.swapaxes(1, 2)
 
 
-def aligned_zeros(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
+def aligned_empty(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
     """An array that starts on a cache line, so that the backend need not copy it to one."""
     size = int(np.prod(shape)) * dtype.itemsize
-    memory = np.zeros(size + 64, np.uint8)
+    memory = np.empty(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
 
@@ -91,16 +97,18 @@ def _part(b: Builder, size: Index, start: Index, lanes: int) -> Index:
 @kernel(Pack, contiguous_axes=lambda node: [0])
 def pack(call: Call) -> None:
     b, (x,), (packed,) = call.b, call.inputs, call.outputs
-    *batch, depth, columns = x.dims
+    depth, columns = x.dims[-2:]
     down, across = x.strides[-2:]
     width, lanes = call.node.op.width, b.lanes(Type.of(call.node.outputs[0].dtype))
     is_whole = is_exactly(columns % width, 0) and width % lanes == 0
-    sizes = (*batch, packed.dims[-3], ceil_div(depth, lanes))
+    panel_axis = len(x.dims) - 1 - call.node.op.depth_axes
+    sizes = (*packed.dims[:-2], ceil_div(depth, lanes))
     with parallel_for(b, volume(sizes), is_worth_sharing(volume(sizes) * width * _MOVE_COST)) as (item, _):
-        *leading, number, block = unravel(item, sizes)
-        top, left = block * lanes, number * width
+        *leading, block = unravel(item, sizes)
+        top, left = block * lanes, leading[panel_axis] * width
         height = _part(b, depth, top, lanes)
-        source, destination = x.at(*leading, top), packed.at(*leading, number, top)
+        source = x.at(*leading[:panel_axis], *leading[panel_axis + 1 :], top)
+        destination = packed.at(*leading, top)
 
         def copy(row: Index, column: Index, mask: Value | None) -> None:
             present = None if is_whole else b.first_lanes(b.greatest(columns - left - column, 0), lanes)

@@ -26,7 +26,13 @@ from graphlift_runtime.native.dense.depthwise import MOST_WINDOW_WIDTH, ChannelP
 from graphlift_runtime.native.dense.matmul import MATMUL_DTYPES, FoldedMatmul, PackedMatmul, RowDots
 from graphlift_runtime.native.dense.packing import Pack
 from graphlift_runtime.native.dense.tile import panel_width
-from graphlift_runtime.native.dense.winograd import WinogradConv, best_side, filter_transform, squares_of
+from graphlift_runtime.native.dense.winograd import (
+    FilterPoints,
+    WinogradConv,
+    best_side,
+    filter_transform,
+    squares_of,
+)
 from graphlift_runtime.native.llvm import Target
 from graphlift_runtime.native.loops.layout import estimate
 
@@ -80,9 +86,9 @@ class Selector(ChannelsLast):
     def _transposed(self, x: Value) -> Value:
         return self.emit(ops.Transpose((*range(x.ndim - 2), x.ndim - 1, x.ndim - 2)), x)
 
-    def _packed(self, right: Value, rows: Dim) -> Value:
+    def _packed(self, right: Value, rows: Dim, depth_axes: int = 1) -> Value:
         width = panel_width(self.target, right.dtype.itemsize, (rows, right.shape[-1]))
-        return self.emit(Pack(width), right)
+        return self.emit(Pack(width, depth_axes), right)
 
     def _folded_matmul(self, view: Value, row_axes: int, right: Value) -> Value:
         rows, columns = dims.product(view.shape[:row_axes]), right.shape[-1]
@@ -139,21 +145,22 @@ class Selector(ChannelsLast):
             return self.channels_first(self._conv_of_windows(op, x, filters, shape))
         x = self.channels_last(x, rank)
         geometry = shape, tuple(window), op.strides, op.pads, op.dilations
-        taps = self.emit(ops.Transpose((*range(2, rank), 1, 0)), filters)
+        taps = math.prod(window)
+        grouped = self._reshaped(filters, op.groups, outputs // op.groups, channels, taps)
+        grouped = self.emit(ops.Transpose((0, 3, 2, 1)), grouped)
         if channels == 1 and outputs == op.groups and window[-1] <= MOST_WINDOW_WIDTH:
-            result = self.emit(DepthwiseConv(*geometry), x, self._reshaped(taps, *window, outputs))
-        elif {op.groups, *window, *op.strides} == {1} and x.shape[:-1] == shape[:-1]:
-            result = self.emit(ops.Matmul(), x, self._reshaped(taps, channels, outputs))
+            by_tap = self._reshaped(
+                self._transposed(self._reshaped(filters, outputs, taps)), *window, outputs
+            )
+            result = self.emit(DepthwiseConv(*geometry), x, by_tap)
+        elif {op.groups, taps, *op.strides} == {1} and x.shape[:-1] == shape[:-1]:
+            result = self.emit(ops.Matmul(), x, self._transposed(self._reshaped(filters, outputs, channels)))
         elif side := self._winograd_side(op, filters, shape):
-            transform = self.emit(ops.Constant(filter_transform(side)))
-            points = self.emit(ops.Matmul(), transform, self._reshaped(taps, 9, channels * outputs))
-            points = self._reshaped(points, transform.shape[0] * channels, outputs)
-            packed = self._packed(points, dims.product(squares_of(shape, side)))
-            result = self.emit(WinogradConv(*geometry, side), x, packed, filters)
+            packed = self._packed(grouped, dims.product(squares_of(shape, side)), depth_axes=2)
+            result = self.emit(WinogradConv(*geometry, side), x, self._at_points(packed, side), filters)
         else:
-            grouped = self._reshaped(taps, math.prod(window) * channels, op.groups, outputs // op.groups)
-            grouped = self.emit(ops.Transpose((1, 0, 2)), grouped)
-            result = self.emit(DirectConv(*geometry), x, self._packed(grouped, dims.product(shape[:-1])))
+            packed = self._packed(grouped, dims.product(shape[:-1]), depth_axes=2)
+            result = self.emit(DirectConv(*geometry), x, packed)
         return self.channels_first(result)
 
     def _conv_of_windows(self, op: ops.Conv, x: Value, filters: Value, shape: Shape) -> Value:
@@ -164,6 +171,13 @@ class Selector(ChannelsLast):
         windows = self.emit(ops.Transpose((*to_last(x.ndim), *range(x.ndim, windows.ndim))), windows)
         matrix = self._transposed(self._reshaped(filters, outputs, math.prod(filters.shape[1:])))
         return self._reshaped(self._folded_matmul(windows, x.ndim - 1, matrix), *shape)
+
+    def _at_points(self, packed: Value, side: int) -> Value:
+        _, panels, taps, channels, width = packed.shape
+        transform = self.emit(ops.Constant(filter_transform(side)))
+        op = FilterPoints((panels, transform.shape[0], channels * width))
+        points = self.emit(op, transform, self._reshaped(packed, panels, taps, channels * width))
+        return self._reshaped(points, *op.shape[:2], channels, width)
 
     def _winograd_side(self, op: ops.Conv, filters: Value, shape: Shape) -> int | None:
         is_plain = filters.shape[2:] == (3, 3) and {op.groups, *op.strides, *op.dilations} == {1}

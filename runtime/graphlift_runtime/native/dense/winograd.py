@@ -13,12 +13,15 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 from itertools import chain
 from operator import add
+from typing import Any
 
 import numpy as np
 
 from graphlift_runtime.ir import Shape, dims
 from graphlift_runtime.native.dense.conv import Windowed, is_inside, zero_pixel
 from graphlift_runtime.native.dense.indices import ceil_div, is_worth_sharing, unravel, volume
+from graphlift_runtime.native.dense.matmul import Shaped, matmul
+from graphlift_runtime.native.dense.packing import aligned_empty
 from graphlift_runtime.native.dense.tile import (
     Panel,
     Tile,
@@ -36,15 +39,32 @@ from graphlift_runtime.ops.rules import attributes
 # The points are zero, each of these with its negative, and infinity. These round better than 1 and 2.
 _MAGNITUDES = {2: (1.0,), 4: (0.625, 1.5)}
 _MOST_FILTER_BYTES = 16 << 20
+_COLUMNS_AT_ONCE = 512
 # In multiply-adds of a vector: to transform a vector at one point, and to fetch one of the filters.
 _TRANSFORM_COST, _FETCH_COST = 8, 10
 
 
 @attributes
 class WinogradConv(Windowed):
-    """The operands are the input, `[points * channels, outputs]` packed, and the filters as they were."""
+    """The operands are the input, `[panels, points, channels, width]`, and the filters as they were."""
 
     side: int
+
+
+class FilterPoints(Shaped):
+    """The product of `filter_transform` and packed filters, written once and where it will stay."""
+
+    def kernel(self, transform: np.ndarray, packed: np.ndarray) -> np.ndarray:
+        shape: Any = self.shape
+        points = aligned_empty(shape, packed.dtype)
+        # Products this small do not wake the threads of NumPy's BLAS, which would then spin against ours.
+        for start in range(0, shape[-1], _COLUMNS_AT_ONCE):
+            part = np.s_[..., start : start + _COLUMNS_AT_ONCE]
+            np.matmul(transform, packed[part], out=points[part])
+        return points
+
+
+kernel(FilterPoints, contiguous_axes=lambda node: [0, 1])(matmul)
 
 
 def squares_of(shape: Shape, side: int) -> Shape:
@@ -218,7 +238,7 @@ class _Winograd:
             tile.save(products + point * self.out_plane + top * self.out_pitch, self.out_pitch)
 
         with b.loop(0, self.points) as point, b.loop(first, last, nonempty=True) as index:
-            weights = self.packed.at(number) + point * size
+            weights = self.packed.at(number, point)
             with_height(b, self.squares, self.squares - index * self.height, self.height, compute)
 
     def _finish(self, square: Index, products: Value, panel: Index) -> None:
@@ -275,6 +295,6 @@ def _each_vector(b: Builder, count: int, lanes: int, body: Callable[[Index, Valu
         body(start, b.first_lanes(count - start, lanes) if count % lanes else None)
 
 
-@kernel(WinogradConv, contiguous_axes=lambda node: [1, 3, 0], has_epilogue=True)
+@kernel(WinogradConv, contiguous_axes=lambda node: [1, 4, 0], has_epilogue=True)
 def winograd_conv(call: Call) -> None:
     _Winograd(call).emit()
