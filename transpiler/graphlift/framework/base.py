@@ -45,3 +45,12 @@ def _current_expected_place() -> Place:
 
 def _no_check_dy2st_diff(function: T) -> T:
     return function
+
+
+def check_type(
+    input: Any, input_name: str, expected_type: Any, op_name: str, extra_message: str = ""
+) -> None:
+    """Paddle makes these checks only while it builds a static graph of its own."""
+
+
+check_dtype = check_variable_and_dtype = check_type

@@ -3,7 +3,7 @@
 from typing import Any as _Any
 
 from ..tensor.parameter import Parameter
-from . import decode, functional, init, initializer, layer, utils
+from . import decode, functional, init, initializer, layer, quant, utils
 from .clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 from .decode import BeamSearchDecoder, dynamic_decode
 from .layer import *
