@@ -13,6 +13,9 @@ from graphlift_runtime import ops
 from graphlift_runtime.builder import Builder
 from graphlift_runtime.ir import ListType, Shape, Value
 
+# Known by its identity: when a backward pass is differentiated, nothing reaches what this `where` drops.
+CLEANING = ops.Where()
+
 
 class Cotangent(NamedTuple):
     """`reached` is a bool scalar, or `None` for "always". Unreached, `value` is zeros if `is_clean`,
@@ -40,7 +43,7 @@ def cleaned(builder: Builder, cotangent: Cotangent) -> Value:
     value, reached, is_clean = cotangent
     if reached is None or is_clean:
         return value
-    return builder.emit(ops.Where(), reached, value, builder.constant(0, value.dtype))
+    return builder.emit(CLEANING, reached, value, builder.constant(0, value.dtype))
 
 
 def flag(builder: Builder, cotangent: Cotangent) -> Value:

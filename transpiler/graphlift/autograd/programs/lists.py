@@ -14,7 +14,7 @@ from graphlift_runtime import ops
 from graphlift_runtime.builder import Builder
 from graphlift_runtime.ir import INT64, Dim, ListType, Shape, TensorType, Value, dims
 
-from .cotangents import Cotangent
+from .cotangents import Cotangent, cleaned
 
 INDEX = TensorType(INT64, ())
 
@@ -49,7 +49,7 @@ def blank_list(builder: Builder, dtype: np.dtype, length: Value) -> Value:
 
 def to_item(builder: Builder, cotangent: Cotangent) -> Value:
     size = cotangent.value.type.size
-    flat = builder.emit(ops.Reshape((size,)), cotangent.value)
+    flat = builder.emit(ops.Reshape((size,)), cleaned(builder, cotangent))
     if cotangent.reached is None:
         return flat
     count = as_dim(builder, builder.emit(ops.Cast(INT64), cotangent.reached))

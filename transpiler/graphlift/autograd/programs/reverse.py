@@ -14,7 +14,7 @@ from ...tensor.core.tape import LINEAR
 from ..rules import pull_back
 from . import lists
 from .activity import carriers
-from .cotangents import Cotangent, added, cleaned, conformed, either, flag, is_list, unreached
+from .cotangents import CLEANING, Cotangent, added, cleaned, conformed, either, flag, is_list, unreached
 from .residuals import Frame, Stacks, inserting
 
 Pending = dict[Value, Cotangent]
@@ -70,6 +70,8 @@ class Reversal:
                 self._cond(node, pending)
             elif isinstance(node.op, ops.While):
                 self._loop(node, pending)
+            elif node.op is CLEANING:
+                self._cleaning(node, pending)
             elif any(map(is_list, (*node.inputs, *node.outputs))):
                 self._list_op(node, pending)
             else:
@@ -130,6 +132,11 @@ class Reversal:
             else:
                 gradient = pull_back(node.op, position, grad, out, operands)
                 self._add(pending, operand, Cotangent(gradient._data, reached, is_clean))
+
+    def _cleaning(self, node: Node, pending: Pending) -> None:
+        (was_kept, kept, _), grad = node.inputs, pending[node.outputs[0]]
+        reached = self._builder.emit(ops.And(), was_kept, flag(self._builder, grad))
+        self._add(pending, kept, Cotangent(grad.value, reached, is_clean=False))
 
     def _list_op(self, node: Node, pending: Pending) -> None:
         builder, emit = self._builder, self._builder.emit
