@@ -34,3 +34,13 @@ def eager_only(function: F) -> F:
     """Break the graph at this function: it reads or changes state that a trace cannot follow."""
     function.__dict__["_graphlift_mode"] = "eager"
     return function
+
+
+# The modules given to `jit.ignore_module`: a call into one is a graph break.
+IGNORED_MODULES: set[str] = set()
+
+
+class Inlined:
+    """A wrapper that a trace looks through: it calls `function` instead."""
+
+    function: Callable[..., Any]

@@ -32,7 +32,9 @@ from .context import context
 from .number import Number, as_value, number
 from .tensor import Tensor, wrap
 
-PACKAGE_FOLDERS = tuple(f"{folder}{os.sep}" for folder in (Path(__file__).parents[2], Path(ops.__file__).parents[1]))
+PACKAGE_FOLDERS = tuple(
+    f"{folder}{os.sep}" for folder in (Path(__file__).parents[2], Path(ops.__file__).parents[1])
+)
 STANDARD_FOLDER = f"{Path(os.__file__).parent}{os.sep}"
 # The `_origin` of a recorded result that needs a gradient: it only has to tell that it is no leaf.
 RECORDED: Any = "recorded"

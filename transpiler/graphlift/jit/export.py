@@ -1,0 +1,272 @@
+"""Traces a function into a Program that stands alone: no guards, no Python, no side effects."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from graphlift_runtime import ops
+from graphlift_runtime.ir import Node, Program, TensorType, Value, symbols_in
+from graphlift_runtime.optimize import optimize
+
+from ..errors import ConversionError, GiveUp
+from ..nn.layer.layers import Layer
+from ..tensor import random
+from ..tensor.core import Number, Tensor, as_tensor, present, result_dtype, setting, wrap
+from ..tensor.core.number import KIND_DTYPES, kind_of
+from ..tracing.effects import changed_shadows, changed_variables
+from ..tracing.forms import Dense
+from ..tracing.guards import Source, cell_contents
+from ..tracing.spec import InputSpec
+from ..tracing.structure import UNBOUND, take_apart
+from ..tracing.tracer import Settings, Tracer
+from ..tracing.values import Array, Choice, items_of
+from .cache import cache_scope
+from .capture import parameter_names, trace
+from .entry import used_parameters
+from .static_function import StaticFunction, to_static
+
+SAMPLE_SIZE = 2
+
+
+@dataclasses.dataclass
+class Export:
+    """`arguments` and `result` are nested lists, tuples and dicts, with the Program's inputs and outputs,
+    or constants, at the leaves. `weights` has a tensor for each of `program.weights`."""
+
+    program: Program
+    weights: list[Tensor]
+    arguments: dict[str, Any]
+    result: Any
+
+
+def _resolved(target: Any, input_spec: Sequence[Any] | None) -> tuple[Any, Any, Sequence[Any]]:
+    """What to call, the function that names the parameters, and the spec."""
+    entry = target.forward if isinstance(target, Layer) else target
+    if input_spec is None and isinstance(entry, StaticFunction):
+        input_spec = entry.programs.last_call if entry.input_spec is None else entry.input_spec
+    plain = entry.function if isinstance(entry, StaticFunction) else entry
+    if input_spec is None or any(part is NotImplemented for part in input_spec):
+        name = getattr(plain, "__qualname__", type(plain).__name__)
+        raise ValueError(
+            f"exporting `{name}` needs an input_spec: pass one, or call the converted function first"
+        )
+    return target if isinstance(target, Layer) else plain, plain, input_spec
+
+
+def trace_export(target: Any, input_spec: Sequence[Any] | None) -> Export:
+    callee, plain, spec = _resolved(target, input_spec)
+    names = parameter_names(plain, len(spec))
+    try:
+        # With gradients on, the Program records where they stop, so that it can be trained after loading.
+        with setting(grad_enabled=True):
+            name = getattr(plain, "__name__", "main")
+            return trace(
+                name,
+                Settings(exporting=True),
+                lambda tracer: _Exporter(tracer).run(callee, dict(zip(names, spec))),
+            )
+    except GiveUp as signal:
+        raise signal.error from None
+
+
+class _Exporter:
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
+        self._inputs: list[Value] = []
+        self._outputs: list[Value] = []
+        self._sizes: dict[str, Any] = {}
+
+    def run(self, callee: Any, spec: dict[str, Any]) -> Export:
+        tracer = self._tracer
+        arguments = {name: self._declare(part, name) for name, part in spec.items()}
+        given = [_map(part, self._traced) for part in arguments.values()]
+        function = tracer.outside.wrap(callee, Source(tracer.guards.constant(callee), "self"))
+        result = self._exported(tracer.invoke(function, *given))
+        traced = tracer.builder.finish(self._outputs)
+        outside = [x for x in tracer.outside.inputs.values() if x.real is not random.STATE]
+        for x in tracer.outside.inputs.values():
+            if x.real is random.STATE:
+                x.value.node = Node(ops.Seed(), (), (x.value,))
+                traced.body.nodes.insert(0, x.value.node)
+        traced.inputs, traced.weights = self._inputs, [x.value for x in outside]
+        program = optimize(traced, keep_gradients=True)
+        used = used_parameters(program)
+        kept = [(weight, x) for weight, x in zip(program.weights, outside) if weight in used]
+        self._refuse_state({id(x.stand_in) for _, x in kept})
+        program.weights = [weight for weight, _ in kept]
+        weights = [x.real if isinstance(x.real, Tensor) else wrap(x.real.copy()) for _, x in kept]
+        inputs, outputs = dict(zip(self._inputs, program.inputs)), iter(program.outputs)
+        arguments = _map(arguments, lambda leaf: inputs[leaf] if isinstance(leaf, Value) else leaf)
+        return Export(
+            program,
+            weights,
+            arguments,
+            _map(result, lambda leaf: next(outputs) if isinstance(leaf, Value) else leaf),
+        )
+
+    # Inputs
+
+    def _declare(self, spec: Any, name: str) -> Any:
+        if isinstance(spec, Tensor | np.ndarray):
+            spec = InputSpec(list(spec.shape), spec.dtype)
+        if isinstance(spec, list | tuple):
+            return _rebuilt(spec, [self._declare(part, f"{name}_{n}") for n, part in enumerate(spec)])
+        if isinstance(spec, dict):
+            return {key: self._declare(part, f"{name}_{key}") for key, part in spec.items()}
+        if not isinstance(spec, InputSpec):
+            return spec
+        name, builder = spec.name or name, self._tracer.builder
+        if any(value.name == name for value in self._inputs):
+            raise ValueError(f"two inputs are named {name!r}")
+        stem = name if name.isidentifier() else "input"
+        labels = [f"{stem}_dim{axis}" if size is None else size for axis, size in enumerate(spec.shape)]
+        for size, label in zip(spec.shape, labels):
+            if isinstance(label, str) and (size is None or label not in self._sizes):
+                self._sizes[label] = builder.symbol(0, label).dim
+        shape = tuple(self._sizes[label] if isinstance(label, str) else label for label in labels)
+        self._inputs.append(builder.input(TensorType(spec.dtype.dtype, shape), name))
+        return self._inputs[-1]
+
+    def _traced(self, leaf: Any) -> Any:
+        tracer = self._tracer
+        if isinstance(leaf, Value):
+            return tracer.tensor(leaf, needs_gradient=leaf.dtype.kind in "fc")
+        return tracer.outside.wrap(leaf, Source(tracer.guards.constant(leaf), "a constant argument"))
+
+    # Outputs
+
+    def _exported(self, x: Any) -> Any:
+        tracer = self._tracer
+        x = tracer.settle(x, "the result")
+        if isinstance(x, Choice):
+            x = tracer.distribute(x, lambda option, choice=x: self._alike(option, choice))  # type: ignore[misc]
+        if x is None or isinstance(x, str):
+            return x
+        items = items_of(x)
+        if items and isinstance(items.element, Dense):
+            self._outputs.append(items.columns[0])
+        elif isinstance(x, Tensor | Array | np.ndarray | np.generic) or kind_of(x):
+            self._outputs.append(present(_as_output(x))._data)
+        elif isinstance(x, list | tuple | dict) and not items:
+            return _rebuilt(
+                x, [self._exported(part) for part in (dict.values(x) if isinstance(x, dict) else x)]
+            )
+        elif dataclasses.is_dataclass(x) and not isinstance(x, type | Choice) and not hasattr(x, "refuse"):
+            return {
+                f.name: self._exported(tracer.converters.get_attr(x, f.name)) for f in dataclasses.fields(x)
+            }
+        else:
+            what = (
+                "differs in structure, dtype or rank between paths"
+                if isinstance(x, Choice)
+                else f"is a {type(x).__name__}"
+            )
+            tracer.refuse("bad-output", f"a result {what}, which a saved program cannot give.")
+        return self._outputs[-1]
+
+    def _alike(self, option: Any, choice: Choice) -> Any:
+        """One alternative of a result, made like the others: a number becomes a tensor, and `None` fails."""
+        options = [choice.options[position] for position in self._tracer.possible(choice)]
+        if option is None:
+            raise ValueError("the result is None on this path, which a saved program cannot give")
+        if not kind_of(option):
+            return option
+        tensors = [other for other in options if isinstance(other, Tensor)]
+        if not tensors:
+            return as_tensor(
+                option, np.result_type(*[KIND_DTYPES[kind] for x in options if (kind := kind_of(x))])
+            )
+        sizes = [1 if symbols_in(size) else size for size in tensors[0].dims]
+        return as_tensor(option, result_dtype(tensors[0], option)).reshape([1] * len(sizes)).expand(sizes)
+
+    # State
+
+    def _refuse_state(self, used: set[int]) -> None:
+        """A write that a later call would read makes the plain function differ from the export."""
+        tracer = self._tracer
+        stateful = [x.source.label for key, x in tracer.outside.inputs.items() if x.written and key in used]
+        for variable in changed_variables(tracer):
+            initial, now = variable.initial, cell_contents(variable.cell)
+            is_read = initial.fetched and (not isinstance(initial.value, Tensor) or id(initial.value) in used)
+            if is_read and not ((initial.real is None or initial.real is UNBOUND) and self._is_cache(now)):
+                stateful.append(
+                    f"{variable.owner.label}.{variable.name}".lstrip(".") if variable.name else ""
+                )
+        for shadow in changed_shadows(tracer):
+            if shadow.initial[1] or not isinstance(shadow.copy, dict) or not self._is_cache(shadow.copy):
+                stateful.append(shadow.source.label)
+        if stateful:
+            tracer.refuse("carried-state", f"`{stateful[0]}` is both read and changed by each call.")
+
+    def _is_cache(self, x: Any) -> bool:
+        """Whether `x` holds tensors that do not depend on the inputs: a table that is filled in on first use."""
+        tensors, pending = [], [x]
+        while pending:
+            item = pending.pop()
+            if isinstance(item, Number | Choice) or items_of(item):
+                return False
+            if isinstance(item, Tensor):
+                tensors.append(present(item)._data)
+            elif isinstance(item, list | tuple | dict):
+                pending += take_apart(item)[1]  # type: ignore[index]
+        seen, pending = set(), list(tensors)
+        while pending:
+            value = pending.pop()
+            node = value.node
+            if value in self._inputs or (
+                node and (node.blocks or node.symbols_used() or isinstance(node.op, ops.Uniform))
+            ):
+                return False
+            pending += [operand for operand in (node.inputs if node else ()) if operand not in seen]
+            seen.update(pending)
+        return bool(tensors)
+
+
+def _as_output(x: Any) -> Tensor:
+    kind = None if isinstance(x, np.generic) else kind_of(x)
+    return x.tensor if isinstance(x, Array) else as_tensor(x, KIND_DTYPES[kind] if kind else None)
+
+
+def _rebuilt(container: Any, parts: list[Any]) -> Any:
+    if isinstance(container, dict):
+        return dict(zip(dict.keys(container), parts))
+    return parts if isinstance(container, list) else getattr(container, "_make", tuple)(parts)
+
+
+def _map(x: Any, change: Any) -> Any:
+    if isinstance(x, list | tuple | dict):
+        return _rebuilt(x, [_map(part, change) for part in (x.values() if isinstance(x, dict) else x)])
+    return change(x)
+
+
+def obstacles(target: Any, input_spec: Sequence[Any] | None) -> list[ConversionError]:
+    """All that stands in the way of an export: its own refusal, and each graph break of a sample call."""
+    try:
+        trace_export(target, input_spec)
+    except ConversionError as error:
+        found = [error]
+    else:
+        return []
+    callee, _, spec = _resolved(target, input_spec)
+
+    def sample(leaf: Any) -> Any:
+        if not isinstance(leaf, InputSpec):
+            return leaf
+        return as_tensor(
+            np.ones([n if isinstance(n, int) else SAMPLE_SIZE for n in leaf.shape], leaf.dtype.dtype)
+        )
+
+    function = to_static(callee.__call__ if isinstance(callee, Layer) else callee, backend="numpy")
+    # The sample may not suit the model; the breaks that were met up to then still count.
+    with cache_scope() as cache, contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(Exception):
+        function(*_map(spec, sample))
+    found += [programs.obstacle for programs in cache.programs.values() if programs.obstacle]
+    return sorted(
+        {error.location: error for error in reversed(found)}.values(), key=lambda e: e.location or ()
+    )

@@ -1,0 +1,102 @@
+"""What a trace did to the outside, as steps that do it again after each run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..tensor.core import Tensor, assign, setting
+from ..tensor.core.dispatch import touch
+from .guards import cell_contents
+from .outside import Input, Shadow, Variable
+from .plans import Outcome, Plan, Planner
+from .structure import is_unchanged, same_constant, take_apart
+from .values import items_of
+
+if TYPE_CHECKING:
+    from .tracer import Tracer
+
+
+class Effect(NamedTuple):
+    """`commit(*values)`, with a value from each plan. All values are made before anything is committed."""
+
+    commit: Callable[..., None]
+    plans: tuple[Plan, ...]
+
+
+def changed_variables(tracer: Tracer) -> list[Variable]:
+    def has_changed(variable: Variable) -> bool:
+        now, initial = cell_contents(variable.cell), variable.initial
+        return now is not initial and not (initial.fetched and same_constant(now, initial.value))
+
+    return list(filter(has_changed, tracer.outside.variables.values()))
+
+
+def changed_shadows(tracer: Tracer) -> list[Shadow]:
+    return [s for s in tracer.outside.shadows.values() if not is_unchanged(s.initial, take_apart(s.copy))]
+
+
+def plan_writes(tracer: Tracer, planner: Planner) -> list[tuple[Input, int, Effect]]:
+    """For each outside tensor that was written: its input, the position of its new value, and the step."""
+    writes = []
+    for given in [given for given in tracer.outside.inputs.values() if given.written]:
+        now = given.stand_in
+        is_tracked = not now._stop_gradient and now._origin is not None
+        position = planner.output(now._data, is_tracked)
+        plans = (planner.plan(now), lambda outcome, position=position: outcome.results[position])
+        writes.append((given, position, Effect(_assign_tracked if is_tracked else _assign, plans)))
+    return writes
+
+
+def plan_effects(tracer: Tracer, planner: Planner) -> list[Effect]:
+    effects = []
+    for variable in changed_variables(tracer):
+        value: Any = cell_contents(variable.cell)
+        plans = (planner.outside(variable.owner.code), planner.plan(variable.name), planner.plan(value))
+        effects.append(Effect(variable.store, plans))
+    effects += [_plan_refill(shadow, planner) for shadow in changed_shadows(tracer)]
+    for key, given in list(tracer.outside.inputs.items()):
+        now = given.stand_in
+        if key in tracer.gradients:
+            effects.append(
+                Effect(setattr, (planner.plan(now), planner.plan("_grad"), planner.plan(now._grad)))
+            )
+        if (
+            isinstance(given.real, Tensor)
+            and now._stop_gradient != given.real._stop_gradient
+            and not now._origin
+        ):
+            planner.exposes_new_leaf |= not now._stop_gradient
+            effects.append(
+                Effect(setattr, tuple(map(planner.plan, (now, "stop_gradient", now._stop_gradient))))
+            )
+    return effects
+
+
+def _plan_refill(shadow: Shadow, planner: Planner) -> Effect:
+    target = planner.plan(shadow.copy)
+    if items := items_of(shadow.copy):
+        return Effect(list.__setitem__, (target, planner.plan(slice(None)), planner.items(items)))
+    layout, parts = take_apart(shadow.copy)  # type: ignore[misc]
+    keys, values = planner.plan(layout.keys), [planner.plan(part) for part in parts]
+
+    def contents(outcome: Outcome) -> list[Any]:
+        return [value(outcome) for value in values]
+
+    return Effect(
+        lambda obj, keys, parts: layout._replace(keys=keys).fill(obj, parts), (target, keys, contents)
+    )
+
+
+def _assign(target: Tensor, value: Tensor) -> None:
+    if target._root is None:
+        target._data, target._shared = value._data, value._shared
+        touch(target)
+    else:
+        with setting(grad_enabled=False):
+            assign(target, value)
+
+
+def _assign_tracked(target: Tensor, value: Tensor) -> None:
+    with setting(grad_enabled=True):
+        assign(target, value)

@@ -1,0 +1,389 @@
+"""What the values on several paths have in common, with holes for what differs.
+
+`describe` gives the Form of one value, with its contents attached. `join` gives a Form that covers
+two. A Form lists the `types` of its holes, `flatten`s a description into Values for them, and
+`build`s a value again from such Values. Branches, loops and lists of unknown length all use this.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from graphlift_runtime import ops
+from graphlift_runtime.ir import INT64, Dim, ListType, TensorType, Type, Value, dims
+from graphlift_runtime.optimize import placeholder
+
+from ..tensor.core import Tensor, context
+from ..tensor.core.number import KIND_DTYPES, as_dim, as_value, number
+from .structure import UNBOUND, UNSET, Layout, same_constant
+from .values import Choice, Items, Unusable
+
+MAX_OPTIONS = 256
+SCALAR = TensorType(INT64, ())
+
+
+def attached(default: Any = None) -> Any:
+    """A field that belongs to one description and not to the Form."""
+    return field(default=default, compare=False, repr=False)
+
+
+@dataclass
+class Flat:
+    """A value, flattened: a Value for each hole, and for each mutable part the objects that it was."""
+
+    values: list[Value] = field(default_factory=list)
+    origins: list[list[Any]] = field(default_factory=list)
+
+
+class Form:
+    def types(self) -> list[Type]:
+        return []
+
+    def flatten(self, described: Any, flat: Flat) -> None:
+        """Add to `flat` what `described` has in this Form's holes; placeholders if it is `None`."""
+
+    def build(self, values: Iterator[Value], made: list[Any]) -> Any:
+        """The traced value. Its mutable parts are added to `made`, in the order of `Flat.origins`."""
+        raise NotImplementedError
+
+    def realize(self, results: Iterator[Any]) -> Any:
+        """The plain value, from the results of a run."""
+        raise NotImplementedError
+
+
+def flatten(form: Form, described: Form | None, flat: Flat) -> None:
+    if isinstance(described, Same) and not isinstance(form, Same | Options):
+        described = described.inner
+    form.flatten(described, flat)
+
+
+def _blank(type: Type) -> Value:
+    if isinstance(type, TensorType):
+        type = TensorType(type.dtype, tuple(0 if dim is None else dim for dim in type.shape))
+    return placeholder(context.recorder.builder, type)
+
+
+def _bind(value: Value, natural: bool) -> Dim:
+    return context.recorder.emit(ops.Bind(0 if natural else None), value).type.data[0]
+
+
+def _dim_value(dim: Dim) -> Value:
+    return context.recorder.emit(ops.DimValue(dim))
+
+
+@dataclass(eq=False)
+class Same(Form):
+    """One constant, or one object that is older than the paths. `inner` describes what it holds."""
+
+    value: Any
+    inner: Form | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Same) and same_constant(self.value, other.value)
+
+    def build(self, values: Iterator[Value], made: list[Any]) -> Any:
+        return self.value
+
+    def realize(self, results: Iterator[Any]) -> Any:
+        return self.value
+
+
+@dataclass
+class Broken(Form):
+    reason: Unusable = attached()
+
+    def build(self, values: Iterator[Value], made: list[Any]) -> Any:
+        return self.reason
+
+
+@dataclass
+class Scalar(Form):
+    kind: type
+    natural: bool = False
+    number: Any = attached()
+
+    def types(self) -> list[Type]:
+        return [TensorType(KIND_DTYPES[self.kind], ())]
+
+    def flatten(self, described: Any, flat: Flat) -> None:
+        flat.values.append(as_value(described.number if described else 0, KIND_DTYPES[self.kind]))
+
+    def build(self, values: Iterator[Value], made: list[Any]) -> Any:
+        value = next(values)
+        return number(_bind(value, self.natural) if self.kind is int else value)
+
+    def realize(self, results: Iterator[Any]) -> Any:
+        return next(results)._data.item()
+
+
+@dataclass
+class Dense(Form):
+    """A tensor. If it may be one of the caller's own, `originals` has their ids, and a hole says which."""
+
+    dtype: np.dtype
+    shape: tuple[Dim | None, ...]
+    needs_gradient: bool
+    originals: tuple[int, ...] = ()
+    value: Value = attached()
+    root: Tensor | None = attached()
+    which: Dim = attached(0)  # 0 for none of `originals`, else one more than the position
+
+    def types(self) -> list[Type]:
+        return [TensorType(self.dtype, self.shape), *[SCALAR] * bool(self.originals)]  # type: ignore[arg-type]
+
+    def flatten(self, described: Any, flat: Flat) -> None:
+        is_tensor = isinstance(described, Dense)
+        if isinstance(described, Scalar):
+            flat.values.append(as_value(described.number, self.dtype))
+        else:
+            flat.values.append(described.value if is_tensor else _blank(self.types()[0]))
+        flat.origins.append([described.root] if is_tensor and described.root is not None else [])
+        if self.originals:
+            positions = [0, *(self.originals.index(n) + 1 for n in described.originals)] if is_tensor else [0]
+            flat.values.append(_renumbered(described.which if is_tensor else 0, positions))
+
+    def build(self, values: Iterator[Value], made: list[Any]) -> Any:
+        made.append(tensor := context.recorder.tensor(next(values), self.needs_gradient))
+        if self.originals:
+            context.recorder.identities[id(tensor)] = (tensor, _bind(next(values), True), self.originals)
+        return tensor
+
+    def realize(self, results: Iterator[Any]) -> Any:
+        return next(results)
+
+
+def _renumbered(tag: Dim, positions: list[int]) -> Value:
+    """`positions[tag]`."""
+    if isinstance(tag, int) or positions == list(range(len(positions))):
+        return _dim_value(positions[tag] if isinstance(tag, int) else tag)
+    emit, result = context.recorder.emit, _dim_value(positions[0])
+    for old, new in enumerate(positions[1:], start=1):
+        result = emit(
+            ops.Where(), emit(ops.Equal(), _dim_value(tag), _dim_value(old)), _dim_value(new), result
+        )
+    return result
+
+
+@dataclass
+class Record(Form):
+    """A container or an instance of one layout."""
+
+    layout: Layout
+    parts: list[Form]
+    obj: Any = attached()
+
+    def types(self) -> list[Type]:
+        return [type for part in self.parts for type in part.types()]
+
+    def part_named(self, name: str) -> Form:
+        names = self.layout.attributes
+        return self.parts[self.layout.count + names.index(name)] if name in names else Same(UNBOUND)
+
+    def aligned(self, layout: Layout) -> list[Form]:
+        return [*self.parts[: self.layout.count], *map(self.part_named, layout.attributes)]
+
+    def flatten(self, described: Any, flat: Flat) -> None:
+        for part, given in zip(
+            self.parts, described.aligned(self.layout) if described else [None] * len(self.parts)
+        ):
+            flatten(part, given, flat)
+        if self.layout.is_mutable:
+            flat.origins.append([described.obj] if described else [])
+
+    def build(self, values: Iterator[Value], made: list[Any], into: Any = None) -> Any:
+        parts = [part.build(values, made) for part in self.parts]
+        obj = self.layout.assemble(parts) if into is None else self.layout.fill(into, parts)
+        made += [obj] if self.layout.is_mutable else []
+        return obj
+
+    def realize(self, results: Iterator[Any]) -> Any:
+        return self.layout.assemble([part.realize(results) for part in self.parts])
+
+
+@dataclass
+class Growing(Form):
+    """A list whose length differs between paths."""
+
+    element: Form
+    items: Items = attached()
+    obj: Any = attached()
+
+    def column_types(self) -> list[ListType]:
+        return [ListType(type.dtype, type.shape) for type in self.element.types()]
+
+    def types(self) -> list[Type]:
+        return [SCALAR, *self.column_types()]
+
+    def flatten(self, described: Any, flat: Flat) -> None:
+        origins = [described.obj] if described else []
+        if isinstance(described, Growing) and described.element != Same(UNSET):
+            flat.values += [_dim_value(described.items.length), *described.items.columns]
+        else:
+            rows = [Flat() for _ in getattr(described, "parts", ())]
+            for row, part in zip(rows, described.parts if rows else ()):
+                flatten(self.element, part, row)
+                origins += [origin for listed in row.origins for origin in listed]
+            flat.values.append(_dim_value(len(rows)))
+            for column, type in enumerate(self.column_types()):
+                items = [row.values[column] for row in rows]
+                flat.values.append(context.recorder.emit(ops.ListOf(type.dtype, type.shape), *items))
+        flat.origins.append(origins)
+
+    def build(self, values: Iterator[Value], made: list[Any], into: Any = None) -> Any:
+        obj = [] if into is None else into
+        obj[:] = [Items(_bind(next(values), True), self.element, [next(values) for _ in self.column_types()])]
+        made.append(obj)
+        return obj
+
+
+@dataclass
+class Options(Form):
+    """Alternatives that do not merge, and a hole for the tag that picks one."""
+
+    options: list[Form]
+    tag: Dim = attached(0)
+    # For each value of `tag`, the position in `options`: those that a path rules out are left out.
+    positions: list[int] = attached()
+
+    def types(self) -> list[Type]:
+        return [SCALAR, *(type for option in self.options for type in option.types())]
+
+    def flatten(self, described: Any, flat: Flat) -> None:
+        given = [] if described is None or described == Same(UNSET) else alternatives(described)
+        taken: dict[int, Form] = {}
+        for option in given:
+            fits = (n for n, own in enumerate(self.options) if n not in taken and _merge(own, option) == own)
+            if (position := next(fits, None)) is None:
+                context.recorder.refuse("cannot-merge", "the alternatives of a value do not settle.")
+            taken[position] = option
+        order = list(taken) or [0]
+        if isinstance(described, Options):
+            flat.values.append(_renumbered(described.tag, [order[n] for n in described.positions]))
+        else:
+            flat.values.append(_dim_value(order[0]))
+        for position, option in enumerate(self.options):
+            flatten(option, taken.get(position), flat)
+
+    def build(self, values: Iterator[Value], made: list[Any]) -> Any:
+        return Choice(_bind(next(values), True), [option.build(values, made) for option in self.options])
+
+    def realize(self, results: Iterator[Any]) -> Any:
+        tag = next(results)._data.item()
+        return [option.realize(results) for option in self.options][tag]
+
+
+def alternatives(form: Form) -> list[Form]:
+    return form.options if isinstance(form, Options) else [form]
+
+
+def scalar(x: Any, kind: type) -> Scalar:
+    return Scalar(kind, kind is int and dims.is_nonnegative(as_dim(x)), x)
+
+
+def broken(cause: str) -> Broken:
+    return Broken(Unusable("cannot-merge", cause))
+
+
+def join(a: Form, b: Form) -> Form:
+    """A Form that covers both. It keeps the order of `a`, so that repeated joins come to rest."""
+    if isinstance(a, Broken) or b == Same(UNSET):
+        return a
+    if isinstance(b, Broken) or a == Same(UNSET):
+        return b
+    options = list(alternatives(a))
+    free = list(range(len(options)))
+    for option in alternatives(b):
+        # An exact match first, or a later alternative might find its place taken.
+        for position in sorted(free, key=lambda n, option=option: options[n] != option):  # type: ignore[misc]
+            if merged := _merge(options[position], option):
+                options[position] = merged
+                free.remove(position)
+                break
+        else:
+            options.append(option)
+    if len(options) > MAX_OPTIONS:
+        return broken(f"it has more than {MAX_OPTIONS} alternatives.")
+    return options[0] if len(options) == 1 else Options(options)
+
+
+def _merge(a: Any, b: Any) -> Form | None:
+    """One Form for two that are no Options, or `None` if they have to stay alternatives."""
+    if isinstance(a, Same) and a == b:
+        return a
+    a, b = (form.inner if isinstance(form, Same) else form for form in (a, b))
+    match a, b:
+        case Scalar(), Scalar() if a.kind is b.kind:
+            return Scalar(a.kind, a.natural and b.natural)
+        case Dense(), Dense() if (a.dtype, len(a.shape)) == (b.dtype, len(b.shape)):
+            shape = tuple(x if x == y else None for x, y in zip(a.shape, b.shape))
+            originals = tuple(dict.fromkeys(a.originals + b.originals))
+            return Dense(a.dtype, shape, a.needs_gradient or b.needs_gradient, originals)
+        case (Dense() as tensor, Scalar() as plain) | (Scalar() as plain, Dense() as tensor):
+            kinds = {bool: "b", int: "if", float: "f"}[plain.kind]
+            return tensor if not tensor.shape and tensor.dtype.kind in kinds else None
+        case Record(), Record() if _same_items(a.layout, b.layout):
+            layout = a.layout._replace(
+                attributes=tuple(dict.fromkeys(a.layout.attributes + b.layout.attributes))
+            )
+            return Record(layout, list(map(join, a.aligned(layout), b.aligned(layout))))
+        case Record() | Growing(), Record() | Growing() if _is_list(a) and _is_list(b):
+            return growing(a, b)
+    return None
+
+
+def _same_items(a: Layout, b: Layout) -> bool:
+    if a.cls is not b.cls or a.count != b.count or not same_constant(a.option, b.option):
+        return False
+    return isinstance(a.keys, int) or all(map(same_constant, a.keys, b.keys))
+
+
+def _is_list(form: Record | Growing) -> bool:
+    return isinstance(form, Growing) or form.layout.cls is list
+
+
+def growing(*lists: Any) -> Growing | None:
+    """One Form for lists of any lengths, if their items have one."""
+    element: Form = Same(UNSET)
+    for form in sorted(lists, key=lambda form: isinstance(form, Record)):
+        for part in [form.element] if isinstance(form, Growing) else form.parts:
+            element = join(element, as_element(part))
+    fixed = [form.element for form in lists if isinstance(form, Growing) and form.element != Same(UNSET)]
+    is_storable = not _has_gaps(element) and all(_outline(form) == _outline(element) for form in fixed)
+    return Growing(element) if is_storable else None
+
+
+def as_element(form: Form) -> Form:
+    """`form` with a hole for each tensor and number, since the items of a list differ."""
+    match form:
+        case Same(inner=inner) if inner:
+            return as_element(inner)
+        case Dense():
+            return replace(form, originals=())
+        case Record():
+            return replace(form, parts=list(map(as_element, form.parts)))
+        case Options():
+            return replace(form, options=list(map(as_element, form.options)))
+    return form
+
+
+def _has_gaps(form: Form) -> bool:
+    inner = form.parts if isinstance(form, Record) else form.options if isinstance(form, Options) else []
+    return isinstance(form, Broken | Growing) or any(map(_has_gaps, inner))
+
+
+def _outline(form: Form) -> Any:
+    """What must stay the same for the columns of a list to stay valid."""
+    match form:
+        case Dense():
+            return form.dtype, len(form.shape)
+        case Scalar():
+            return form.kind
+        case Record():
+            return form.layout.cls, form.layout.attributes, list(map(_outline, form.parts))
+        case Options():
+            return list(map(_outline, form.options))
+    return form

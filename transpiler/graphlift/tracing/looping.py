@@ -1,0 +1,211 @@
+"""Traces a loop on a tensor into one `while`: run the body, widen what it changed, and repeat until that holds."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from graphlift_runtime import ops
+from graphlift_runtime.ir import BOOL, Block, Dim, TensorType, Value
+
+from ..tensor.core import Tensor
+from ..tensor.core.number import as_value, negation
+from ..tensor.core.recorder import user_location
+from .describe import Describer
+from .forms import Dense, Flat, Form, Options, Same, Scalar, alternatives, broken, flatten, join
+from .journal import Place, Region, VariablePlace
+from .merging import Path, along, follow, install, link, overlaps, region_of, settle_form
+
+if TYPE_CHECKING:
+    from .tracer import Tracer
+
+MAX_ROUNDS = 12
+# A variable that still gains alternatives after this many rounds, as a growing string does, is given up.
+PATIENCE = 5
+
+
+def loop(
+    tracer: Tracer, test: Any, trip: Callable[[], Any], site: Hashable, trips: Dim | None = None
+) -> None:
+    """While `test` holds, `test = trip()`. `trips` is their number, where that is known beforehand."""
+    with region_of(tracer, [trip]) as region:
+        tracer.loop_depth += 1
+        try:
+            _Loop(tracer, region, trip, site).trace(test, trips)
+        finally:
+            tracer.loop_depth -= 1
+            if not tracer.loop_depth:
+                tracer.loop_forms.clear()
+
+
+class _Loop:
+    def __init__(self, tracer: Tracer, region: Region, trip: Callable[[], Any], site: Hashable) -> None:
+        self.tracer, self.region, self.trip = tracer, region, trip
+        self.remembered = tracer.loop_forms.setdefault(site, {})
+        self.forms: dict[int, Form] = {}
+        self.initial: dict[int, Form] = {}
+        # What each mutable part may be besides itself at the start of a trip, and which parts may be one.
+        self.sources: list[dict[int, Any]] = []
+        self.pairs: set[tuple[int, int]] = set()
+
+    def trace(self, test: Any, trips: Dim | None) -> None:
+        tracer, location = self.tracer, user_location()
+        condition = as_value(test, BOOL)
+        self._recall()
+        for count in range(MAX_ROUNDS):
+            spoiled = self._older_spoiled()
+            body, again = self._round()
+            if body.failure:
+                if tracer.rolling:  # the fault may be that a counter is no longer a plain int
+                    tracer.refuse("unsupported", f"the body of this loop raises {body.failure!r}.")
+                tracer.check_failure(negation(test), body.failure)
+                return
+            grew = self._widen(body, count)
+            with along(tracer, body):
+                last = self._flatten(body.changes)
+            grew |= self._add_aliases(last.origins)
+            if not grew and spoiled == self._older_spoiled():
+                break
+        else:
+            tracer.refuse(
+                "too-deep", f"the values that this loop changes did not settle in {MAX_ROUNDS} rounds."
+            )
+        self._remember()
+        first = self._flatten(self.initial)
+        body.block.results = [again, *last.values]
+        tracer.builder.location = location
+        results = list(tracer.builder.loop(condition, first.values, body.block))
+        if trips is not None:
+            results = [
+                self._counted(*flow, trips, body.block)
+                for flow in zip(first.values, body.block.params, last.values, results)
+            ]
+        self._install(results)
+
+    def _places(self) -> list[Place]:
+        return [self.region.places[key] for key in self.forms]
+
+    def _flatten(self, described: dict[int, Form]) -> Flat:
+        flat = Flat()
+        for key, form in self.forms.items():
+            flatten(form, described[key], flat)
+        return flat
+
+    def _install(self, values: Iterable[Value]) -> None:
+        made: list[Any] = []
+        remaining = iter(values)
+        for place, form in zip(self._places(), self.forms.values()):
+            install(self.tracer, place, form, remaining, made)
+        link(self.tracer, made, [list(found.values()) for found in self.sources], self.pairs)
+
+    def _round(self) -> tuple[Path, Value]:
+        tracer = self.tracer
+        body = Path(tracer.builder.loop_body([type for form in self.forms.values() for type in form.types()]))
+        tests = []
+
+        def run() -> None:
+            self._install(body.block.params)
+            tests.append(as_value(self.trip(), BOOL))
+            # A place that is back at its first value has to be described too.
+            describer = Describer(tracer, self.region)
+            tests.append({id(place.obj): describer.place(place) for place in self._places()})  # type: ignore[arg-type]
+
+        follow(tracer, self.region, body, run)
+        if not body.failure:
+            body.changes.update(tests.pop())  # type: ignore[call-overload]
+        return body, tests[0] if tests else None  # type: ignore[return-value]
+
+    def _start(self, key: int) -> Form:
+        if key not in self.initial:
+            self.initial[key] = Describer(self.tracer, self.region).place(self.region.places[key])
+        return self.initial[key]
+
+    def _widen(self, body: Path, count: int) -> bool:
+        before = dict(self.forms)
+        for key, described in body.changes.items():
+            place = self.region.places[key]
+            form = settle_form(place, join(before.get(key) or self._start(key), described))
+            is_restless = count >= PATIENCE and isinstance(form, Options) and form != before.get(key)
+            if is_restless or any(map(self._is_new_function, alternatives(form))):
+                form = broken(
+                    f"`{place.name or 'it'}` takes a new kind of value on each trip of a tensor loop."
+                )
+            self.forms[key] = form
+        if self.forms == before:
+            return False
+        self._reset_aliases()
+        return True
+
+    def _is_new_function(self, form: Form) -> bool:
+        is_function = isinstance(form, Same) and isinstance(form.value, types.FunctionType)
+        return (
+            is_function and "_gl" in form.value.__code__.co_freevars and not self.region.is_older(form.value)
+        )  # type: ignore[attr-defined]
+
+    # Aliases
+
+    def _reset_aliases(self) -> None:
+        with self.tracer.builder.inside(Block()):
+            origins = self._flatten(self.initial).origins
+        self.sources, self.pairs = [{} for _ in origins], set()
+        self._add_aliases(origins)
+
+    def _add_aliases(self, origins: Sequence[list[Any]]) -> bool:
+        size = sum(map(len, self.sources)) + len(self.pairs)
+        for known, objects in zip(self.sources, origins):
+            found = self.tracer.aliases.closure(objects)
+            known.update({key: obj for key, obj in found.items() if self.region.is_older(obj)})
+        self.pairs |= overlaps(self.tracer, origins)
+        return sum(map(len, self.sources)) + len(self.pairs) > size
+
+    def _older_spoiled(self) -> set[int]:
+        return self.tracer.aliases.spoiled.keys() & self.region.reached.keys()
+
+    # An inner loop is traced again in each round of the outer one. Starting from what it found last
+    # time keeps the cost of nesting from doubling at each level.
+
+    def _remember(self) -> None:
+        for place in list(self.region.places.values()):
+            if isinstance(place, VariablePlace) and place.name:
+                written = self.forms.get(id(place.before)) if isinstance(place.before, Tensor) else None
+                self.remembered[place.name] = (self.forms.get(id(place.obj)), written)
+
+    def _recall(self) -> None:
+        for place in list(self.region.places.values()):
+            rebound, written = self.remembered.get(place.name, (None, None))
+            if written and isinstance(place.before, Tensor) and place.before._root is None:
+                self.tracer.notice(place.before)
+                self.forms[id(place.before)] = self._start(id(place.before))
+            if isinstance(rebound, Scalar | Dense):
+                start = self._start(id(place.obj))
+                start = start.inner if isinstance(start, Same) else start  # type: ignore[assignment]
+                if (
+                    isinstance(start, Dense)
+                    and isinstance(rebound, Dense)
+                    and len(start.shape) == len(rebound.shape)
+                ):
+                    shape = tuple(
+                        dim if old is not None else None for dim, old in zip(start.shape, rebound.shape)
+                    )
+                    self.forms[id(place.obj)] = replace(start, shape=shape)
+                elif isinstance(start, Scalar) and isinstance(rebound, Scalar):
+                    self.forms[id(place.obj)] = Scalar(start.kind, start.natural and rebound.natural)
+        self._reset_aliases()
+
+    def _counted(
+        self, first: Value, param: Value, last: Value, result: Value, trips: Dim, body: Block
+    ) -> Value:
+        """For an int that changes by a constant on each trip, its exact final value."""
+        data = [
+            value.type.data if isinstance(value.type, TensorType) and not value.shape else None
+            for value in (first, last)
+        ]
+        bound = next(
+            (node for node in body.nodes if isinstance(node.op, ops.Bind) and node.inputs[0] is param), None
+        )
+        if not bound or not data[0] or not data[1] or None in (data[0][0], data[1][0]):
+            return result
+        step = data[1][0] - bound.outputs[0].type.data[0]
+        return self.tracer.emit(ops.DimValue(data[0][0] + step * trips)) if isinstance(step, int) else result

@@ -1,0 +1,207 @@
+"""Plans that make real Python values again, after a run, from the traced ones."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphlift_runtime import ops
+from graphlift_runtime.ir import Dim, Poly, Symbol, Value, dims, map_dims, symbols_in
+
+from ..tensor.core import Number, Tensor, present, view
+from ..tensor.core.number import KIND_DTYPES, as_value
+from .forms import Dense, Options, Record
+from .outside import is_library_function
+from .structure import is_constant, take_apart
+from .values import Array, Choice, Items, Pending, Text, Unusable, items_of
+
+if TYPE_CHECKING:
+    from .tracer import Tracer
+
+
+class Outcome:
+    """One run: a tensor (or a list of them) for each Value of the plans, and the outside values."""
+
+    __slots__ = ("results", "sources", "made")
+
+    def __init__(self, results: list[Any], sources: tuple[Any, ...]) -> None:
+        self.results, self.sources = results, sources
+        self.made: dict[int, Any] = {}
+
+
+Plan = Callable[[Outcome], Any]
+
+
+class Planner:
+    """`values` lists what the Program has to give for the plans made so far."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
+        self._plans: dict[int, tuple[Any, Plan]] = {}
+        self.values: list[Value] = []
+        self.needs_gradient: list[bool] = []
+        self.exposes_new_leaf = False
+
+    def output(self, value: Value, needs_gradient: bool = False) -> int:
+        self.values.append(value)
+        self.needs_gradient.append(needs_gradient)
+        return len(self.values) - 1
+
+    def outside(self, code: str) -> Plan:
+        sources = self._tracer.sources
+        if code not in sources:
+            sources.append(code)
+        position = sources.index(code)
+        return lambda outcome: outcome.sources[position]
+
+    def plan(self, x: Any) -> Plan:
+        tracer = self._tracer
+        x = x.get() if isinstance(x, Pending) else x
+        if isinstance(x, Tensor):
+            x = tracer.stand_in(x)
+        cls = x if isinstance(x, type) else type(x)
+        if id(cls) in tracer.new_classes:
+            tracer.refuse(
+                "bad-output", f"the class `{cls.__name__}` is defined inside the converted function."
+            )
+        if x in tracer.outside:
+            return self.outside(tracer.outside.source(x).code)
+        if is_constant(x) or is_library_function(x):
+            return lambda outcome: x
+        if reason := x if isinstance(x, Unusable) else tracer.spoiled(x):
+            tracer.refuse(reason.code, f"a value that outlives the call is not known: {reason.cause}")
+        if id(x) not in self._plans:
+            key = id(x)
+            self._plans[key] = (x, lambda outcome: outcome.made[key])  # for a container that holds itself
+            self._plans[key] = (x, _once(key, self._new(x)))
+        return self._plans[id(x)][1]
+
+    def _new(self, x: Any) -> Plan:
+        if isinstance(x, Tensor):
+            return self._tensor(x)
+        if isinstance(x, Number):
+            return self._number(x)
+        if isinstance(x, Choice):
+            tag, possible = self.dim(x.tag), self._tracer.possible(x)
+            options = {position: self.plan(x.options[position]) for position in possible}
+            return lambda outcome: options[tag(outcome)](outcome)
+        if isinstance(x, Text):
+            function, arguments = x.function, self.plan(x.arguments)
+            return lambda outcome: function(*arguments(outcome))
+        if isinstance(x, Array):
+            tensor, key = self.plan(x.tensor), () if x.is_scalar else ...
+            return lambda outcome: tensor(outcome).numpy()[key]
+        if isinstance(x, np.ndarray):
+            array = x.copy()
+            return lambda outcome: array.copy()
+        if items := items_of(x):
+            return self.items(items)
+        if isinstance(x, types.BuiltinFunctionType):
+            owner, name = self.plan(x.__self__), x.__name__
+            return lambda outcome: getattr(owner(outcome), name)
+        if isinstance(x, BaseException):
+            cls, details = self.plan(type(x)), self.plan(x.args)
+            return lambda outcome: cls(outcome)(*details(outcome))
+        if hasattr(type(x), "as_plain"):
+            function, parts = x.as_plain()
+            given = self.plan(parts)
+            return lambda outcome: function(*given(outcome))
+        return self._object(x)
+
+    def _object(self, x: Any) -> Plan:
+        apart = take_apart(x)
+        if not apart or (hasattr(type(x), "__next__") and type(x).__module__.startswith("graphlift.")):
+            self._tracer.refuse(
+                "bad-output", f"a {type(x).__name__} made inside the function outlives the call."
+            )
+        layout, key = apart[0], id(x)
+        keys = None if isinstance(layout.keys, int) or is_constant(layout.keys) else self.plan(layout.keys)
+        option, parts = self.plan(layout.option), [self.plan(part) for part in apart[1]]
+        if not layout.is_mutable:
+            return lambda outcome: layout.assemble([part(outcome) for part in parts])
+
+        def make(outcome: Outcome) -> Any:
+            real = layout._replace(keys=keys(outcome) if keys else layout.keys, option=option(outcome))
+            obj = outcome.made[key] = real.blank()
+            return real.fill(obj, [part(outcome) for part in parts])
+
+        return make
+
+    def _number(self, x: Number) -> Plan:
+        if found := self._tracer.symbols.backing(x.term, declared=True):
+            return self.outside(found[0].code)
+        position = self.output(as_value(x, KIND_DTYPES[x.kind]))
+        return lambda outcome: outcome.results[position]._data.item()
+
+    def dim(self, dim: Dim) -> Plan:
+        return self._number(Number(dim)) if isinstance(dim, Poly) else lambda outcome: dim
+
+    def _tensor(self, x: Tensor) -> Plan:
+        root = x._root
+        if root is not None and (root in self._tracer.outside or id(root) in self._plans):
+            return self._view(x)
+        now = present(x)
+        position = self.output(now._data, not now._stop_gradient and now._origin is not None)
+        is_leaf = not now._stop_gradient and now._origin is None
+        self.exposes_new_leaf |= is_leaf
+        grad = self.plan(x._grad)
+        _, which, originals = self._tracer.identities.get(id(x), (x, 0, ()))
+        choices = [self.plan(self._tracer.outside.inputs[key].stand_in) for key in originals]
+        tag = self.dim(which)
+        if not (is_leaf or choices):
+            return lambda outcome: outcome.results[position]
+
+        def make(outcome: Outcome) -> Tensor:
+            if chosen := tag(outcome):
+                return choices[chosen - 1](outcome)
+            tensor = outcome.results[position]
+            if is_leaf:
+                tensor._stop_gradient, tensor._grad = False, grad(outcome)
+            return tensor
+
+        return make
+
+    def _view(self, x: Tensor) -> Plan:
+        """A view of a tensor that the caller can also reach has to be a view again."""
+        parent, step, contiguous = self.plan(x._parent), x._step, x._contiguous
+        if x._detached and not isinstance(step, ops.WithGradientOf):
+            detached = parent
+            parent = lambda outcome: view(detached(outcome), ops.WithGradientOf(), True)  # noqa: E731
+        sizes: dict[Symbol, Plan] = {symbol: self.dim(symbol.dim) for symbol in symbols_in(step)}
+
+        def make(outcome: Outcome) -> Tensor:
+            values = {symbol: size(outcome) for symbol, size in sizes.items()}
+            op = map_dims(step, lambda dim: dims.substitute(dim, values)) if values else step
+            return view(parent(outcome), op, contiguous)
+
+        return make
+
+    def items(self, items: Items) -> Plan:
+        element, length = items.element, self.dim(items.length)
+        needs = _needs_gradient(element)
+        columns = [self.output(column, needs and column.dtype.kind in "fc") for column in items.columns]
+
+        def make(outcome: Outcome) -> list[Any]:
+            lists = [outcome.results[column] for column in columns]
+            return [
+                element.realize(iter([column[row] for column in lists])) for row in range(length(outcome))
+            ]
+
+        return make
+
+
+def _needs_gradient(form: Any) -> bool:
+    inner = form.parts if isinstance(form, Record) else form.options if isinstance(form, Options) else ()
+    return (isinstance(form, Dense) and form.needs_gradient) or any(map(_needs_gradient, inner))
+
+
+def _once(key: int, plan: Plan) -> Plan:
+    def make(outcome: Outcome) -> Any:
+        if key not in outcome.made:
+            outcome.made[key] = plan(outcome)
+        return outcome.made[key]
+
+    return make
