@@ -16,8 +16,8 @@ from graphlift_runtime.loading import MODEL_SUFFIXES, find_model, load_model
 from graphlift_runtime.predictor import CompiledMethod
 from graphlift_runtime.storage import SUFFIX, staged
 
+from ..jit.export import obstacles
 from ..passes import convert_module
-from ..tracing.export import obstacles
 from .bench import print_timings
 from .export import ONNX_SUFFIX, export_model
 from .faults import Fault, describe_error, note, reporting_faults, users_code

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -32,4 +33,11 @@ class PlainModel:
                 result = self._target.callable(*arguments)
         finally:
             enable_to_static(True)
-        return map_leaves(result, lambda leaf: leaf.numpy() if isinstance(leaf, Tensor) else leaf)
+        return map_leaves(result, _as_exported)
+
+
+def _as_exported(leaf: Any) -> Any:
+    if dataclasses.is_dataclass(leaf):
+        fields = {field.name: getattr(leaf, field.name) for field in dataclasses.fields(leaf)}
+        return map_leaves(fields, _as_exported)
+    return leaf.numpy() if isinstance(leaf, Tensor) else leaf

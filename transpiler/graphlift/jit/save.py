@@ -24,7 +24,7 @@ from graphlift_runtime.storage import (
 
 from ..nn import Layer
 from ..tensor.core import Tensor, share
-from ..tracing.export import Export, trace_export
+from .export import Export, trace_export
 from .load import TranslatedLayer
 from .static_function import StaticFunction
 
@@ -49,7 +49,7 @@ def to_model(
 ) -> Model:
     """A function, or a Layer's `forward` and each of its `to_static` methods that has an input spec.
 
-    Both specs are for `forward`. `output_spec` picks the outputs to keep, by name or position.
+    Both specs are for `forward`. `output_spec` picks the outputs to keep, by name, position or example.
     """
     if isinstance(target, TranslatedLayer) and input_spec is None:
         model = target.to_model()
@@ -141,13 +141,27 @@ def _source_lines(program: Program) -> dict[tuple[str, int], str]:
 
 
 def _pruned(method: Method, output_spec: Sequence[Any]) -> Method:
-    names = method.output_names
-    kept = []
-    for wanted in output_spec:
-        name = getattr(wanted, "name", wanted)
-        if name not in (*names, *range(len(names))):
-            raise ValueError(f"output_spec has {name!r}, but the outputs are {names}")
-        kept.append(names.index(name) if isinstance(name, str) else name)
+    if len(output_spec) == len(method.program.outputs) and all(isinstance(x, Tensor) for x in output_spec):
+        return method
+    kept = [_output_index(method, wanted) for wanted in output_spec]
     body = dataclasses.replace(method.program.body, results=[method.program.outputs[index] for index in kept])
     program = optimize(dataclasses.replace(method.program, body=body), keep_gradients=True)
     return Method(program, method.inputs, Method.flat(program).outputs)
+
+
+def _output_index(method: Method, wanted: Any) -> int:
+    """A tensor stands for the one output that has its dtype and shape."""
+    names = method.output_names
+    if isinstance(wanted, Tensor):
+        found = [index for index, value in enumerate(method.program.outputs) if _could_be(value, wanted)]
+        wanted = f"a tensor of shape {wanted.shape} that fits {len(found)} outputs"
+    else:
+        found = [index for index, name in enumerate(names) if wanted in (index, name)]
+    if len(found) != 1:
+        raise ValueError(f"output_spec has {wanted}; give names or positions, where the outputs are {names}")
+    return found[0]
+
+
+def _could_be(value: Value, tensor: Tensor) -> bool:
+    sizes_fit = all(dim == size or not isinstance(dim, int) for dim, size in zip(value.shape, tensor.dims))
+    return sizes_fit and (value.dtype, value.ndim) == (tensor.np_dtype, tensor.ndim)
