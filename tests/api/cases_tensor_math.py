@@ -180,7 +180,8 @@ case(
     given([0, 1, 3], "int32"),
 )
 
-REDUCTIONS = "sum mean prod max min amax amin logsumexp"
+REDUCTIONS = "sum mean prod max min logsumexp"
+case("amax", each("amax amin", axis=1), CUBE)
 case("reduce_all", each(REDUCTIONS), CUBE)
 case("reduce_last", each(REDUCTIONS, axis=-1, keepdim=True), CUBE)
 case("reduce_several", each(REDUCTIONS, axis=[0, -1]), CUBE)

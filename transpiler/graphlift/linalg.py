@@ -8,3 +8,7 @@ __all__ = """
     triangular_solve vecdot vector_norm
 """.split()
 globals().update({name: _FUNCTIONS[name] for name in __all__})
+
+
+def __getattr__(name: str) -> None:
+    raise AttributeError(f"graphlift does not have 'paddle.linalg.{name}'")

@@ -173,7 +173,10 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None) ->
             return _progression(start, step, math.ceil(_steps(start, end, step)), dtype)
         start, end, step = (math.trunc(to_number(x)) for x in (start, end, step))
     require(Relation(to_dim(step), "!="), "the step of a range cannot be zero")
-    return _progression(start, step, -(to_dim(start - end) // to_dim(step)), dtype)
+    distance, stride = to_dim(end - start), to_dim(step)
+    # Rounded up as a slice's size is, so that `arange(0, n, 2)` is known to be as long as `x[::2]`.
+    toward_zero = dims.minimum(dims.maximum(stride, -1), 1)
+    return _progression(start, step, (distance + stride - toward_zero) // stride, dtype)
 
 
 def _rounded(x: Any, dtype: np.dtype) -> Any:

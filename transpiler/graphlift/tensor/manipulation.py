@@ -245,6 +245,7 @@ def narrow(input: Tensor, dim: int, start: Any, length: Any) -> Tensor:
     axis, length = to_axis(dim, input.ndim), to_dim(length)
     rest = span_of(builtins.slice(start, None), input.dims[axis])
     require(at_most(0, length), "narrow: the length is negative")
+    require(at_most(-input.dims[axis], to_dim(start)), "narrow: start is before the axis begins")
     require(at_most(length, rest.size), "narrow: start + length is past the end of the axis")
     return core.view(input, index_along(input, axis, ops.Span(rest.start, length)), axis == 0)
 
@@ -257,7 +258,8 @@ def crop(x: Tensor, shape: Any = None, offsets: Any = None) -> Tensor:
     starts = (0,) * x.ndim if offsets is None else to_dims(offsets)
     for axis, size in enumerate(x.dims if shape is None else to_dims(shape)):
         size = x.dims[axis] - starts[axis] if size == -1 else size
-        require(at_most(starts[axis] + size, x.dims[axis]), f"crop leaves axis {axis} of the tensor")
+        margins = dims.minimum(starts[axis], size, x.dims[axis] - starts[axis] - size)
+        require(at_most(0, margins), f"crop leaves axis {axis} of the tensor")
         x = part(x, axis, starts[axis], size)
     return x
 
