@@ -113,6 +113,38 @@ def test_windows_are_multiplied_where_they_lie(batch):
     assert "folded_matmul" in model.ops() and "packed_matmul" not in model.ops()
 
 
+@pytest.mark.parametrize("height", [5, "h"])
+def test_transposed_convolution(height):
+    model = Model()
+    x = conv(model, model.input(2, 9, height, 4), 12, 1)
+    rows = x.shape[2]
+    blocks = model.emit(
+        ops.Matmul(), model.weight(1, 60, 12), model.emit(ops.Reshape((2, 1, 12, rows * 4)), x)
+    )
+    windows = model.emit(
+        ops.Transpose((0, 1, 4, 5, 2, 3)), model.emit(ops.Reshape((2, 10, 3, 2, rows, 4)), blocks)
+    )
+    image = model.emit(ops.Fold((2 * rows + 1, 9), (2, 2), (1, 2)), windows)
+    model.finish(conv(model, image, 8, 1)).check(dict(h=1), dict(h=6))
+    assert model.ops().count("swap_axes") == 2
+
+
+def test_ops_between_convolutions():
+    model = Model()
+    x = conv(model, model.input(2, 9, 6, 8), 12, 1)
+    windows = model.emit(ops.Windows((2, 3), (2, 1), (1, 1)), x)
+    peaks = model.emit(ops.Reshape((2, 12, 3, 6, 1, 1)), model.emit(ops.Max((4, 5)), windows))
+    spread = model.emit(ops.Expand(x.shape), model.input(12, 1, 8))
+    reductions = [ops.Sum(axes) for axes in [(0,), (1,), (2,), (0, 2), (0, 1), (1, 3), (2, 3), (0, 2, 3)]]
+    others = ops.Normalize((0, 2, 3), 1e-5), ops.Softmax(1), ops.Reshape((2, 12, 48)), ops.Reshape((24, 48))
+    model.finish(
+        *(model.emit(op, x) for op in (*reductions, *others)),
+        model.emit(ops.Fold((6, 8), (2, 1), (1, 1)), model.emit(ops.Sub(), windows, peaks)),
+        model.emit(ops.Mul(), spread, x),
+        windows,
+    ).check()
+
+
 def test_symbolic_filters():
     model = Model()
     product = model.emit(ops.Conv((1,), ((1, 1),), (1,)), model.input(2, "c", 9), model.input("n", "c", 3))

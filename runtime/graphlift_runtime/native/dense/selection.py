@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from graphlift_runtime import ops
@@ -20,7 +20,13 @@ from graphlift_runtime.ir import (
     symbols_in,
 )
 from graphlift_runtime.native.dense.attention import Attention, Scores, scores_under, used_once
-from graphlift_runtime.native.dense.channels_last import FEW_CHANNELS, FLOATS, ChannelsLast, to_last
+from graphlift_runtime.native.dense.channels_last import (
+    FEW_CHANNELS,
+    FLOATS,
+    ChannelsLast,
+    moved_last,
+    to_last,
+)
 from graphlift_runtime.native.dense.conv import DirectConv
 from graphlift_runtime.native.dense.depthwise import MOST_WINDOW_WIDTH, ChannelPool, DepthwiseConv
 from graphlift_runtime.native.dense.matmul import MATMUL_DTYPES, FoldedMatmul, PackedMatmul, RowDots
@@ -59,6 +65,8 @@ class Selector(ChannelsLast):
         return super().block(block)
 
     def node(self, node: Node, operands: list[Value]) -> Sequence[Value]:
+        if isinstance(node.op, ops.Fold) and (product := _product_under(node, self._used_once)):
+            operands = [self._spread_windows(*(self.values[x] for x in product.inputs), operands[0].shape)]
         results = super().node(node, operands)
         if isinstance(node.op, ops.Matmul) and (scores := scores_under(node.inputs[0], self._used_once)):
             return [self._attention(scores, operands[1], results[0].shape) or results[0]]
@@ -140,7 +148,7 @@ class Selector(ChannelsLast):
         if symbols_in(filters.shape) or 0 in filters.shape:
             return None
         outputs, channels, *window = filters.shape
-        rank, shape = x.ndim, tuple(shape[axis] for axis in to_last(x.ndim))
+        rank, shape = x.ndim, moved_last(shape)
         if op.groups == 1 and channels < FEW_CHANNELS:
             return self.channels_first(self._conv_of_windows(op, x, filters, shape))
         x = self.channels_last(x, rank)
@@ -162,6 +170,17 @@ class Selector(ChannelsLast):
             packed = self._packed(grouped, dims.product(shape[:-1]), depth_axes=2)
             result = self.emit(DirectConv(*geometry), x, packed)
         return self.channels_first(result)
+
+    def _spread_windows(self, filters: Value, x: Value, shape: Shape) -> Value:
+        """`filters @ x` as channels-last windows of this shape, which a transposed convolution adds up."""
+        middle, depth = len(shape) // 2 + 1, filters.shape[-1]
+        (batch, channels, *counts), window = shape[:middle], shape[middle:]
+        by_tap = self.emit(
+            ops.Transpose((2, 1, 0)), self._reshaped(filters, channels, dims.product(window), depth)
+        )
+        pixels = self.channels_last(self._reshaped(x, batch, depth, *counts), middle)
+        windows = self.emit(ops.Matmul(), pixels, self._reshaped(by_tap, depth, filters.shape[-2]))
+        return self.channels_first(self._reshaped(windows, *moved_last(shape)))
 
     def _conv_of_windows(self, op: ops.Conv, x: Value, filters: Value, shape: Shape) -> Value:
         """With few channels, a padded copy and runs along the window's rows beat runs across channels."""
@@ -189,8 +208,7 @@ class Selector(ChannelsLast):
         """None for a tensor that is not channels-last: fused loops do as well along its rows."""
         if not self.is_channels_last(x) or x.ndim != len(op.size) + 2 or op.size[-1] > MOST_WINDOW_WIDTH:
             return None
-        shape = tuple(shape[axis] for axis in to_last(x.ndim))
-        pool = ChannelPool(shape, op.size, op.strides, op.pads, op.dilations, op.combine)
+        pool = ChannelPool(moved_last(shape), op.size, op.strides, op.pads, op.dilations, op.combine)
         return self.channels_first(self.emit(pool, self.channels_last(x, x.ndim)))
 
 
@@ -199,6 +217,25 @@ def _is_transposed(x: Value) -> bool:
     while x.node and isinstance(x.node.op, ops.Slice | ops.Expand | ops.Conform):
         x = x.node.inputs[0]
     return bool(x.node and isinstance(x.node.op, ops.Transpose) and x.node.op.order[-1] != x.ndim - 1)
+
+
+def _product_under(fold: Node, private: Collection[Value]) -> Node | None:
+    """The `[channels * window, depth] @ [batch, depth, positions]` that `fold` adds up, if there is one."""
+    chain = [fold]
+    for kind in (ops.Transpose, ops.Reshape, ops.Matmul):
+        value = chain[-1].inputs[0]
+        if value not in private or not value.node or not isinstance(value.node.op, kind):
+            return None
+        chain.append(value.node)
+    _, transpose, _, product = chain
+    shape, middle = fold.inputs[0].shape, 2 + len(fold.op.shape)
+    if transpose.op.order != (0, 1, *range(middle, 2 * middle - 2), *range(2, middle)):
+        return None
+    sizes = shape[1] * dims.product(shape[middle:]), dims.product(shape[2:middle])
+    (filters, x), result = product.inputs, product.outputs[0]
+    is_plain = dims.product(filters.shape[:-2]) == 1 and filters.shape[-1] == x.shape[-2]
+    is_plain &= result.shape[-2:] == sizes and dims.product(x.shape[:-2]) == shape[0]
+    return product if is_plain and estimate(shape[1]) >= FEW_CHANNELS else None
 
 
 def _windows_in(matrix: Value) -> tuple[Value, int] | None:
