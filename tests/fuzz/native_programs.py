@@ -162,7 +162,11 @@ class Generator:
             counter = self.pick(self.counters) if self.counters else 2
             third, every_other = size // 3, (size + 1) // 2
             spans = [(0, size), (0, size), (third, size - third), (0, every_other, 2), (size - 1, size, -1)]
-            spans += [(0, dims.minimum(size, counter)), (size - third, third)]
+            spans += [
+                (0, dims.minimum(size, counter)),
+                (size - third, third),
+                *[(1, dims.maximum(size - 2, 0))] * 2,
+            ]
             positions = [0, -1, dims.mod(counter, dims.maximum(size, 1))]
             entries.append(self.pick([*(ops.Span(*span) for span in spans), *positions]))
         return tuple(entries)

@@ -23,7 +23,7 @@ from graphlift_runtime.native.llvm import Builder as CodeBuilder
 from graphlift_runtime.native.llvm import compile_object, host_target
 from graphlift_runtime.native.llvm.target import standard_targets
 from graphlift_runtime.native.loops.nest import Nest
-from graphlift_runtime.native.loops.steps import Tiled
+from graphlift_runtime.native.loops.steps import Take, Tiled
 from graphlift_runtime.native.pipeline import plan_program
 from graphlift_runtime.native.recipe import recipe_of
 from graphlift_runtime.optimize import optimize
@@ -174,6 +174,19 @@ def test_a_write_in_a_loop_costs_the_slice():
         return counted_loop(b, trips, [b.emit(ops.Expand((10**6,)), b.constant(0, FLOAT32))], step)
 
     np.testing.assert_array_equal(compiled(fill, INTEGER)(np.array(10**6))[0], np.arange(1, 10**6 + 1))
+
+
+def test_a_write_stays_behind_the_reads_of_the_old_value():
+    def body(b, x):
+        x = b.emit(ops.Neg(), x)
+        return [
+            b.emit(ops.Sum((0,)), x),
+            b.emit(ops.SetValue((3, ops.Span(0, 9))), x, b.constant(1, FLOAT32)),
+        ]
+
+    steps = steps_of(body, [50, 9])
+    (position,) = [position for position, step in enumerate(steps) if isinstance(step, Take)]
+    assert not any(steps[position].old in step.read for step in steps[position + 1 :])
 
 
 def test_a_signal_stops_an_endless_loop_which_has_let_go_of_the_gil():

@@ -253,7 +253,9 @@ def work_of(step: Step) -> Dim:
 
 
 def conflict(a: Step, b: Step) -> bool:
-    """Whether the order of two steps matters to their buffers."""
-    return any(buffer in b.read or buffer in b.written for buffer in a.written) or any(
-        buffer in a.read for buffer in b.written
+    """Whether the order of two steps matters, `a` being the earlier."""
+    # A `Take` that went ahead of a reader would have to copy.
+    changed = b.written | b.read if isinstance(b, Take) else b.written
+    return any(buffer in b.read or buffer in changed for buffer in a.written) or any(
+        buffer in a.read for buffer in changed
     )

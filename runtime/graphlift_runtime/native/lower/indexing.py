@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from graphlift_runtime import ops
 from graphlift_runtime.ir import BOOL, INT64, Dim, Node, Shape, dims
@@ -10,7 +11,7 @@ from graphlift_runtime.native.kernels.nonzero import SPARE_POSITIONS, emit_nonze
 from graphlift_runtime.native.llvm import Value
 from graphlift_runtime.native.loops.arithmetic import COMBINERS
 from graphlift_runtime.native.loops.expr import Apply, Const, Expr, Load, Position
-from graphlift_runtime.native.loops.layout import Layout
+from graphlift_runtime.native.loops.layout import Layout, estimate
 from graphlift_runtime.native.loops.steps import Invoke
 from graphlift_runtime.native.lower.context import Context, rule
 from graphlift_runtime.native.lower.tensor import Tensor, dim_expr
@@ -49,8 +50,35 @@ def _slice(cx: Context, node: Node, x: Tensor) -> Tensor:
 
 @rule(ops.SetValue)
 def _set_value(cx: Context, node: Node, x: Tensor, value: Tensor) -> Tensor:
-    result, value = cx.writable(x, x.shape, value)
-    cx.write(_region(cx, result, node.op.index), value)
+    index = node.op.index
+    if _covers_most(index, x.shape):
+        result = _surroundings(cx, x, index)
+    else:
+        result, value = cx.writable(x, x.shape, value)
+    cx.write(_region(cx, result, index), value)
+    return result
+
+
+def _covers_most(index: ops.Index, shape: Shape) -> bool:
+    """Whether a region is a block that leaves only a thin border."""
+    sizes = [entry.size for entry in index if isinstance(entry, ops.Span) and entry.step == 1]
+    gaps = [whole - size for whole, size in zip(shape, sizes)]
+    is_thin = all(isinstance(gap, int) and 8 * gap <= estimate(whole) for gap, whole in zip(gaps, shape))
+    return len(sizes) == len(shape) and is_thin
+
+
+def _surroundings(cx: Context, x: Tensor, block: Any) -> Tensor:
+    """A new tensor with all of `x` that is outside `block`.
+
+    What goes inside can then be written as it is computed, even if it is computed from `x`.
+    """
+    result = inside = Tensor.unwritten(x.dtype, x.shape)
+    for axis, span in enumerate(block):
+        stop = span.start + span.size
+        for start, size in ((0, span.start), (stop, x.shape[axis] - stop)):
+            if size != 0:
+                cx.write(inside.along(axis, start, size), x.along(axis, start, size))
+        x, inside = (tensor.along(axis, span.start, span.size) for tensor in (x, inside))
     return result
 
 

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import Node, at_most
+from graphlift_runtime.ir import INT64, Node, at_most
 from graphlift_runtime.native.loops.expr import Const, Position, has_arithmetic
 from graphlift_runtime.native.loops.layout import Layout
 from graphlift_runtime.native.lower.context import Context, rule
@@ -39,6 +39,8 @@ def _iota(cx: Context, node: Node) -> Tensor:
 
 @rule(ops.DimValue)
 def _dim_value(cx: Context, node: Node) -> Tensor:
+    if isinstance(node.op.dim, int) and abs(node.op.dim) < 2**63:
+        return Tensor((), Const(INT64, node.op.dim))
     # Defined here, so that an overflow is reported at this line.
     return Tensor((), dim_expr(cx.define(dim_expr(node.op.dim))))
 
