@@ -77,6 +77,12 @@ def written_through_a_view(x, w, n):
     return y * square
 
 
+def cut_into_pieces(x, w, n):
+    first, second, unused = gl.concat([x, w, x * w]).split(3)
+    rows = gl.stack([first, second])
+    return rows[1] * rows[0] + rows[1] if n > 0 else rows[0]
+
+
 def stacked(x, w, n):
     terms = [x]
     for _ in range(n):
@@ -143,7 +149,7 @@ FUNCTIONS = [
         last_trip_leaves_a_dead_end,
     ),
     *(growing, nested, swapped, slice_writes, written_through_a_view, masked, cut_off, several_results),
-    *(stacked, ragged, history_read_on_each_trip, edited_list, list_returned),
+    *(cut_into_pieces, stacked, ragged, history_read_on_each_trip, edited_list, list_returned),
 ]
 TRIPS = (4, 0, 1)
 
@@ -216,6 +222,19 @@ def test_an_unused_result_gives_no_gradient():
     x, w = leaves()
     converted(x, w)[0].sum().backward()
     assert_same((x.grad, w.grad), (2 * x, None))
+
+
+def test_a_loss_that_was_differentiated_inside_is_freed():
+    def step(x, retain_graph):
+        loss = (x * x).sum()
+        loss.backward(retain_graph=retain_graph)
+        return loss * 2
+
+    x, converted = leaves()[0], jit.to_static(step, full_graph=True)
+    converted(x, True).backward()
+    assert_same([x.grad], [6 * x])
+    with pytest.raises(RuntimeError, match="retain_graph"):
+        gl.grad(converted(x, False), x, allow_unused=True)
 
 
 def test_weights_that_change_before_backward():

@@ -124,7 +124,10 @@ def _steps_in_order(roots: Sequence[Source], unfold: bool) -> list[Step]:
 def _leading_to(targets: Collection[Source], steps: Iterable[Step]) -> set[Step]:
     useful: set[Step] = set()
     for step in steps:
-        if any(s in targets or (type(s) is Origin and s.step in useful) for s in step.sources):
+        # A freed step with no sources may have led anywhere.
+        if not step.sources or any(
+            s in targets or (type(s) is Origin and s.step in useful) for s in step.sources
+        ):
             useful.add(step)
     return useful
 

@@ -19,7 +19,7 @@ def backward(tensors: Tensors, grad_tensors: Any = None, retain_graph: bool = Fa
     if not seeds:
         return
     if context.recorder:
-        found = recorded.leaf_gradients(seeds)
+        found = recorded.leaf_gradients(seeds, retain_graph)
     else:
         found = engine.propagate(
             [(engine.source_of(x), seed) for x, seed in seeds], retain_graph=retain_graph
@@ -49,16 +49,17 @@ def grad(
     if not only_inputs:
         raise NotImplementedError("grad() does not support only_inputs=False")
     seeds, inputs = _seeds(outputs, grad_outputs), _listed(inputs, "inputs")
+    retain_graph = create_graph if retain_graph is None else retain_graph
     barriers = [] if no_grad_vars is None else _listed(no_grad_vars, "no_grad_vars")
     if context.recorder:
-        grads = recorded.gradients(seeds, inputs, barriers, create_graph)
+        grads = recorded.gradients(seeds, inputs, barriers, retain_graph, create_graph)
     else:
         targets = [None if x.stop_gradient else engine.meeting_point(x) for x in inputs]
         found = engine.propagate(
             [(engine.source_of(x), seed) for x, seed in seeds],
             {target for target in targets if target is not None},
             set(map(engine.meeting_point, barriers)),
-            create_graph if retain_graph is None else retain_graph,
+            retain_graph,
             create_graph,
         )
         grads = [found.get(target) for target in targets]

@@ -8,6 +8,7 @@ from graphlift_runtime import ops
 from graphlift_runtime.ir import Block, Value
 
 from ..tensor.core import Tensor, context, present
+from ..tensor.core.tape import LINEAR
 from .programs.activity import depending_on
 from .programs.cotangents import Cotangent, cleaned
 from .programs.residuals import values_of
@@ -17,10 +18,10 @@ from .stored import stored_grad
 Seeds = Sequence[tuple[Tensor, Tensor]]
 
 
-def leaf_gradients(seeds: Seeds) -> dict[Tensor, Tensor]:
+def leaf_gradients(seeds: Seeds, retain_graph: bool) -> dict[Tensor, Tensor]:
     """The gradient of each leaf that the seeds reach."""
     leaves = context.recorder.leaves()
-    found = _differentiate(seeds, [value for _, value in leaves], [])
+    found = _differentiate(seeds, [value for _, value in leaves], [], retain_graph)
     return {
         leaf: _as_tensor(found[value], must_be_reached=stored_grad(leaf) is None, needs_gradient=False)
         for leaf, value in leaves
@@ -29,11 +30,11 @@ def leaf_gradients(seeds: Seeds) -> dict[Tensor, Tensor]:
 
 
 def gradients(
-    seeds: Seeds, inputs: Sequence[Tensor], barriers: Sequence[Tensor], create_graph: bool
+    seeds: Seeds, inputs: Sequence[Tensor], barriers: Sequence[Tensor], retain_graph: bool, create_graph: bool
 ) -> list[Tensor | None]:
     values = [None if x.stop_gradient else _carrier(x) for x in inputs]
     context.recorder.leaves()  # it refuses if the path leaves the traced function
-    found = _differentiate(seeds, list(filter(None, values)), list(map(_carrier, barriers)))
+    found = _differentiate(seeds, list(filter(None, values)), list(map(_carrier, barriers)), retain_graph)
     return [
         _as_tensor(found[value], must_be_reached=True, needs_gradient=create_graph)
         if value in found
@@ -50,7 +51,9 @@ def _carrier(x: Tensor) -> Value:
     return value
 
 
-def _differentiate(seeds: Seeds, targets: list[Value], barriers: list[Value]) -> dict[Value, Cotangent]:
+def _differentiate(
+    seeds: Seeds, targets: list[Value], barriers: list[Value], retain_graph: bool
+) -> dict[Value, Cotangent]:
     recorder = context.recorder
     builder, block = recorder.builder, recorder.builder.block
     given = [(present(x)._data, Cotangent(present(seed)._data)) for x, seed in seeds]
@@ -62,7 +65,15 @@ def _differentiate(seeds: Seeds, targets: list[Value], barriers: list[Value]) ->
             "unsupported",
             "this gradient is taken inside a branch or loop on a tensor, but flows to values outside it.",
         )
+    if not retain_graph:
+        recorder.freed.update(value for value in found if _kept_arrays(value, active))
     return found
+
+
+def _kept_arrays(value: Value, active: set[Value]) -> bool:
+    """Whether eager mode would have had arrays to free, once the gradient had passed this value's op."""
+    node = value.node
+    return bool(node and not node.blocks and type(node.op) not in LINEAR and active.intersection(node.inputs))
 
 
 def _entering(block: Block, targets: list[Value], outputs: list[Value]) -> list[Value]:

@@ -13,6 +13,7 @@ from graphlift_runtime.ir import Dim, Poly, Symbol, Value, dims, map_dims, symbo
 
 from ..tensor.core import Number, Tensor, present, view
 from ..tensor.core.number import KIND_DTYPES, as_value
+from ..tensor.core.tape import freed_origin
 from .forms import Dense, Options, Record
 from .outside import is_library_function
 from .structure import is_constant, take_apart
@@ -44,6 +45,11 @@ class Planner:
         self.values: list[Value] = []
         self.needs_gradient: list[bool] = []
         self.exposes_new_leaf = False
+        self._freed: set[Value] = set()
+        if tracer.freed:
+            from ..autograd.programs.activity import depending_on  # only training pays for this import
+
+            self._freed = depending_on(tracer.freed, tracer.builder.program.body)
 
     def output(self, value: Value, needs_gradient: bool = False) -> int:
         self.values.append(value)
@@ -144,14 +150,15 @@ class Planner:
         if root is not None and (root in self._tracer.outside or id(root) in self._plans):
             return self._view(x)
         now = present(x)
-        position = self.output(now._data, not now._stop_gradient and now._origin is not None)
+        is_freed = not now._stop_gradient and now._data in self._freed
+        position = self.output(now._data, not now._stop_gradient and now._origin is not None and not is_freed)
         is_leaf = not now._stop_gradient and now._origin is None
         self.exposes_new_leaf |= is_leaf
         grad = self.plan(x._grad)
         _, which, originals = self._tracer.identities.get(id(x), (x, 0, ()))
         choices = [self.plan(self._tracer.outside.inputs[key].stand_in) for key in originals]
         tag = self.dim(which)
-        if not (is_leaf or choices):
+        if not (is_leaf or is_freed or choices):
             return lambda outcome: outcome.results[position]
 
         def make(outcome: Outcome) -> Tensor:
@@ -160,6 +167,8 @@ class Planner:
             tensor = outcome.results[position]
             if is_leaf:
                 tensor._stop_gradient, tensor._grad = False, grad(outcome)
+            elif is_freed:
+                tensor._stop_gradient, tensor._origin = False, freed_origin()
             return tensor
 
         return make

@@ -84,6 +84,7 @@ class Tracer(Recorder):
         self.reports: list[Any] = []
         self.sources: list[str] = []  # what the plans of results and reports read from outside
         self.gradients: dict[int, Tensor | None] = {}
+        self.freed: set[Value] = set()  # no second backward pass may go through these
         self.new_leaves: list[tuple[Tensor, Value]] = []
         self.generators: weakref.WeakSet[Any] = weakref.WeakSet()
         self.new_classes: dict[int, type] = {}

@@ -16,6 +16,7 @@ from . import lists
 from .activity import carriers
 from .cotangents import CLEANING, Cotangent, added, cleaned, conformed, either, flag, is_list, unreached
 from .residuals import Frame, Stacks, inserting
+from .tilings import Tiling, tilings
 
 Pending = dict[Value, Cotangent]
 FLAG = TensorType(BOOL, ())
@@ -62,10 +63,14 @@ class Reversal:
         return pending
 
     def _sweep(self, block: Block, pending: Pending) -> None:
+        tiled = tilings(block.nodes)
+        pieces = {piece for tiling in tiled.values() for piece in tiling.pieces}
         for node in block.nodes[::-1]:
-            if pending.keys().isdisjoint(node.outputs):
-                continue
             self._builder.location = node.location
+            if node in tiled:
+                self._join(tiled[node], pending)
+            if node in pieces or pending.keys().isdisjoint(node.outputs):
+                continue
             if isinstance(node.op, ops.Cond):
                 self._cond(node, pending)
             elif isinstance(node.op, ops.While):
@@ -114,11 +119,8 @@ class Reversal:
             value, reached, is_clean = pending[node.outputs[0]]
             grad, out = wrap(value), wrap(node.outputs[0])
         else:
-            grad = tuple(wrap(cleaned(builder, self._or_nothing(pending, v))) for v in node.outputs)
-            out, is_clean = tuple(map(wrap, node.outputs)), True
-            reached, *others = [pending[value].reached for value in node.outputs if value in pending]
-            for other in others:
-                reached = either(builder, reached, other)
+            grads, reached = self._together(node.outputs, pending)
+            grad, out, is_clean = tuple(map(wrap, grads)), tuple(map(wrap, node.outputs)), True
         is_clean = reached is None or (is_clean and type(node.op) in LINEAR)
         for position, operand in carriers(node):
             if operand not in self._active:
@@ -132,6 +134,23 @@ class Reversal:
             else:
                 gradient = pull_back(node.op, position, grad, out, operands)
                 self._add(pending, operand, Cotangent(gradient._data, reached, is_clean))
+
+    def _together(self, values: Sequence[Value], pending: Pending) -> tuple[list[Value], Value | None]:
+        """The clean gradient of each value, and whether any was reached."""
+        reached, *others = dict.fromkeys(pending[value].reached for value in values if value in pending)
+        for other in others:
+            reached = either(self._builder, reached, other)
+        return [cleaned(self._builder, self._or_nothing(pending, value)) for value in values], reached
+
+    def _join(self, tiling: Tiling, pending: Pending) -> None:
+        whole, axis, pieces = tiling
+        values = [piece.outputs[0] for piece in pieces]
+        if pending.keys().isdisjoint(values):
+            return
+        grads, reached = self._together(values, pending)
+        shapes = [tuple(e.size if isinstance(e, ops.Span) else 1 for e in piece.op.index) for piece in pieces]
+        parts = [self._builder.emit(ops.Reshape(shape), grad) for shape, grad in zip(shapes, grads)]
+        self._add(pending, whole, Cotangent(self._builder.emit(ops.Concat(axis), *parts), reached))
 
     def _cleaning(self, node: Node, pending: Pending) -> None:
         (was_kept, kept, _), grad = node.inputs, pending[node.outputs[0]]

@@ -20,7 +20,18 @@ def _matmul(op: ops.Matmul, position: int, grad: Tensor, out: Tensor, a: Tensor,
         return apply(op, grad, transposed(b))
     if b.ndim == 2:  # one product sums over the batch too
         a, grad = (reshaped(x, (dims.product(x.dims[:-1]), x.dims[-1])) for x in (a, grad))
+    if _is_transposed(b):  # the gradient then comes out in the layout of the tensor that `b` is a view of
+        return transposed(apply(op, transposed(grad), a))
     return apply(op, transposed(a), grad)
+
+
+def _is_transposed(x: Tensor) -> bool:
+    data = x._data
+    if isinstance(data, np.ndarray):
+        return data.strides[-1] > data.strides[-2]
+    return data.node is not None and data.node.op == ops.Transpose(
+        (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2)
+    )
 
 
 def _padded(x: Tensor, pads: Any, fill: float = 0) -> Tensor:

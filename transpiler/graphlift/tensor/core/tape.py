@@ -60,3 +60,8 @@ class Step:
     # By the position of a result: its hooks, and a weak reference to it if it retains its gradient.
     hooks: dict[int, Any] | None = None
     retained: dict[int, Any] | None = None
+
+
+def freed_origin() -> Origin:
+    """The origin of a result whose graph a backward pass inside a Program has used up."""
+    return Origin(Step(None, [], [], [None]), 0)
