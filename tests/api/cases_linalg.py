@@ -134,6 +134,7 @@ case(
     X,
     floats("m", 3),
 )
+case("pdist", lambda p, x: [p.pdist(x), p.pdist(x, 1.0)], X)
 case("renorm", lambda p, x: [p.renorm(x, 2.0, 0, 2.0), (x + 0).renorm_(1.0, -1, 3.0)], X)
 case(
     "cov",

@@ -130,6 +130,13 @@ case(
     given([2.5]),
     smooth=False,
 )
+case(
+    "typed_constructors",
+    lambda p: [
+        f([0, 2])
+        for f in (p.BoolTensor, p.ByteTensor, p.DoubleTensor, p.FloatTensor, p.IntTensor, p.LongTensor)
+    ],
+)
 case("range", lambda p: [p.range(0, 5), p.range(2, 7, 2, "int64"), p.range(0, 1, 0.25)])
 case(
     "linspace",

@@ -31,7 +31,15 @@ assert paddle is graphlift and F is functional and F.__spec__.name == "graphlift
 assert ParamAttr is graphlift.ParamAttr and core.Place is graphlift.tensor.place.Place
 assert paddle.tensor.manipulation.gather_nd is graphlift.gather_nd
 assert issubclass(parallel.RowParallelLinear, graphlift.nn.Linear)
-import paddle.fluid
+from paddle._typing import Size2
+
+import sys, types
+sys.modules["paddle.extra"] = types.ModuleType("paddle.extra")
+sys.modules["paddle.extra"].__path__ = []
+try:
+    import paddle.extra.missing
+except ModuleNotFoundError:
+    import paddle.fluid
 """)
     assert result.stderr.endswith("No module named 'paddle.fluid': graphlift does not have it\n")
 

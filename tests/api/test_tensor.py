@@ -182,4 +182,5 @@ def test_dtypes_and_places(x):
     assert (gl.e, gl.pi, gl.inf, gl.newaxis) == (np.e, np.pi, np.inf, None) and np.isnan(gl.nan)
     assert isinstance(x.dtype, gl.dtype) and isinstance(x.shape, gl.Size)
     assert x.place == gl.CPUPlace() and x.place.is_cpu_place() and x.device == "cpu" and not x.is_cuda
+    assert not x.is_dist() and not x.is_sparse() and (x.requires_grad_() * 2).detach_().stop_gradient
     assert gl.Tensor(2, 3).shape == [2, 3] and gl.Tensor().shape == [0]

@@ -39,6 +39,7 @@ _PACKAGES = {
     for name in "amp base device distributed distribution incubate metric utils version".split()
 } | {
     "common_ops_import": "framework.base",
+    "_typing": "framework.type_names",
     "_C_ops": "framework.kernels",
     "_legacy_C_ops": "framework.kernels",
 }

@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 
 
 def absent(name: str, reason: str = "it needs a GPU or several processes") -> Any:
-    """A class that can be imported, subclassed and tested for, and that raises when called."""
+    """A class that can be imported, subclassed and tested for, and that raises when called or applied."""
 
     def refuse(*args: Any, **keywords: Any) -> NoReturn:
         raise NotImplementedError(f"graphlift does not have {name}: {reason}")
 
-    return type(name, (), {"__new__": refuse})
+    return type(name, (), {"__new__": refuse, "apply": refuse})
 
 
 def lacking(package: str) -> Callable[[str], NoReturn]:

@@ -18,7 +18,8 @@ collective = communication = group = parallel = stream = sys.modules[__name__]
 
 ReduceOp = enum.IntEnum("ReduceOp", ["SUM", "MAX", "MIN", "PROD", "AVG"], start=0)
 _c_concat, _c_identity = fleet._c_concat, fleet._c_identity
-alltoall, alltoall_single, spawn = map(absent, ["alltoall", "alltoall_single", "spawn"])
+_ABSENT = "_get_global_group alltoall alltoall_single new_group reduce_scatter spawn"
+globals().update({name: absent(name) for name in _ABSENT.split()})
 
 
 class ParallelEnv:

@@ -16,9 +16,9 @@ base = fleet = layers = meta_parallel = mp_layers = mp_ops = mpu = sys.modules[_
 parallel_layers = sequence_parallel_utils = topology = utils = sys.modules[__name__]
 
 _ABSENT = """
-    AllGatherOp ColumnSequenceParallelLinear DistributedStrategy GatherOp LayerDesc PipelineLayer
-    ReduceScatterOp RowSequenceParallelLinear ScatterOp SharedLayerDesc all_gather
-    get_hybrid_communicate_group init mark_as_sequence_parallel_parameter scatter
+    AllGatherOp ColumnSequenceParallelLinear DistributedStrategy GatherOp LayerDesc
+    LocalSharedLayerDesc PipelineLayer ReduceScatterOp RowSequenceParallelLinear ScatterOp SharedLayerDesc
+    all_gather get_hybrid_communicate_group init mark_as_sequence_parallel_parameter scatter
 """
 globals().update({name: absent(name) for name in _ABSENT.split()})
 
@@ -39,7 +39,7 @@ def _c_identity(tensor: Tensor, group: Any = None, skip_c_identity_dynamic: bool
     return tensor
 
 
-_c_concat = _c_split = _c_identity
+_c_concat = _c_split = _mp_allreduce = _c_identity
 
 
 class _RandomStates:

@@ -21,7 +21,7 @@ def _is_within(name: str, package: str) -> bool:
 def _child(parent: ModuleType, leaf: str) -> Any:
     """A real submodule, or else the attribute that stands for one of Paddle's."""
     name = f"{parent.__name__}.{leaf}"
-    is_real = name in sys.modules or importlib.util.find_spec(name)
+    is_real = _is_within(name, PACKAGE) and (name in sys.modules or importlib.util.find_spec(name))
     return importlib.import_module(name) if is_real else getattr(parent, leaf, None)
 
 

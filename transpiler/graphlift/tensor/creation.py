@@ -63,6 +63,19 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
     return to_tensor(ndarray)
 
 
+def _publish_constructor(name: str, dtype: str) -> None:
+    def construct(data: Any = (), *sizes: int) -> Tensor:
+        return zeros([data, *sizes], dtype) if type(data) is int else to_tensor(data, dtype)
+
+    construct.__name__ = name
+    public(construct)
+
+
+_CONSTRUCTORS = dict(Bool="bool", Byte="uint8", Double="float64", Float="float32", Int="int32", Long="int64")
+for _prefix, _dtype in _CONSTRUCTORS.items():
+    _publish_constructor(f"{_prefix}Tensor", _dtype)
+
+
 @public
 def clone(x: Tensor) -> Tensor:
     return copied(x)

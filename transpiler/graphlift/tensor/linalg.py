@@ -13,6 +13,7 @@ from graphlift_runtime.ir import dims
 from .api import public, public_as
 from .axes import copied, flat, listed, moved, reshaped, to_axes, to_axis
 from .core import Tensor, apply, cast, fixed, promote
+from .diagonals import triu_indices
 from .joining import stack, unstack
 from .manipulation import permute, unsqueeze
 from .math import inexact, select, sqrt
@@ -186,6 +187,12 @@ def cdist(
 ) -> Tensor:
     """`compute_mode` only trades accuracy for speed; this is always the accurate way."""
     return vector_norm(unsqueeze(x, -2) - unsqueeze(y, -3), p, -1)
+
+
+@public
+def pdist(x: Tensor, p: float = 2.0) -> Tensor:
+    first, second = triu_indices(x.dims[0], None, 1).unbind()
+    return vector_norm(x[first] - x[second], p, -1)
 
 
 @public

@@ -123,6 +123,11 @@ class Members:
     device = "cpu"
     is_cuda = False
 
+    def is_dist(self: Any) -> bool:
+        return False
+
+    is_sparse = is_dist
+
     def cpu(self: Any) -> Tensor:
         return self
 
@@ -135,6 +140,10 @@ class Members:
 
     def detach(self: Any) -> Tensor:
         return view(self, ops.WithGradientOf(), True)
+
+    def detach_(self: Any) -> Tensor:
+        self.stop_gradient = True
+        return self
 
     def set_value(self: Any, value: Any) -> None:
         """Replace the values, unseen by gradients. The shape must stay."""

@@ -62,7 +62,9 @@ def _operator(function: Callable[..., Tensor], reflected: bool = False) -> Calla
 
 
 def attach() -> None:
-    members: dict[str, Any] = {name: f for name, f in FUNCTIONS.items() if name not in NOT_METHODS}
+    members: dict[str, Any] = {
+        name: f for name, f in FUNCTIONS.items() if name.islower() and name not in NOT_METHODS
+    }
     members |= in_place.METHODS
     members |= {f"__{name}__": _operator(function) for name, function in (ARITHMETIC | COMPARISONS).items()}
     members |= {f"__r{name}__": _operator(function, reflected=True) for name, function in ARITHMETIC.items()}
