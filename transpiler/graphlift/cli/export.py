@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import io
 import linecache
 from collections.abc import Callable
 from pathlib import Path
@@ -33,7 +35,8 @@ def export_model(model: Model, output: Path, reference: Reference | None, exampl
         reloaded = _write_onnx(model, draft) if output.suffix == ONNX_SUFFIX else _write_glift(model, draft)
         for sample in samples:
             try:
-                outputs = reloaded([array.copy() for array in sample.inputs])
+                with contextlib.redirect_stdout(io.StringIO()):
+                    outputs = reloaded([array.copy() for array in sample.inputs])
             except RunError as error:
                 raise Fault(f"on {sample.describe(method)}, only the exported model fails: {error}") from None
             if reference and not is_random:
@@ -81,7 +84,9 @@ def _compare(model: Model, outputs: list[Any], sample: Sample, reference: Refere
             "the exported model differs from the original, so no file was written.",
             f"  On {sample.describe(method)}, {subject} {problem}.",
         ]
-        if location := first_differing_line(model, lambda: reference(sample.inputs), sample.inputs):
+        with contextlib.redirect_stdout(io.StringIO()):
+            location = first_differing_line(model, lambda: reference(sample.inputs), sample.inputs)
+        if location:
             lines.append(f"  The first line that differs is {_quoted(location)}")
         elif index is not None and (node := method.program.outputs[index].node) and node.location:
             lines.append(f"  That output is made at {_quoted(node.location)}")

@@ -23,8 +23,11 @@ from ..autograd.programs import DifferentiableProgram
 from ..autograd.programs.activity import depending_on
 from ..conversion import converted, unconverted
 from ..nn import Layer
-from ..tensor.core import Number, Tensor, TensorList, as_tensor, constant, context, share, wrap
+from ..tensor.core import Number, Tensor, as_tensor, constant, context, share, wrap
 from ..tensor.parameter import Parameter
+from ..tracing.forms import Dense
+from ..tracing.tracer import Tracer
+from ..tracing.values import Items
 
 
 def load(path: str | os.PathLike[str], backend: str | None = "native") -> TranslatedLayer:
@@ -137,8 +140,13 @@ class _Runner:
         outputs: list[Any] = []
         for value, needs_gradient in zip(Rewriter(recorder.builder).inline(program, values), needing):
             if isinstance(value.type, ListType):
+                if not isinstance(recorder, Tracer):
+                    recorder.refuse(
+                        "needs-value", "the length of the list that it gives is known only at run time."
+                    )
                 length = recorder.emit(ops.Bind(0), recorder.emit(ops.ListLength(), value))
-                outputs.append(TensorList(value, length.type.data[0], needs_gradient))
+                element = Dense(value.dtype, value.shape, needs_gradient)
+                outputs.append([Items(length.type.data[0], element, [value])])
             else:
                 # As an op's result, it is cut from the gradient's path under `no_grad`.
                 outputs.append(

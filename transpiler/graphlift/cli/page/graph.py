@@ -45,15 +45,15 @@ class Graph:
         details = self._operands(node.inputs)
         attributes = ", ".join(f"{key}={format_attribute(item)}" for key, item in fields_of(node.op).items())
         if not node.blocks:
-            details.append(tag("span", attributes, kind="attributes", title=attributes))
+            details += [tag("span", attributes, kind="attributes")] if attributes else []
             return self._row("div", lanes.row(row), node.op.name, node.outputs, details, node.location)
         size = counted(sum(1 for block in node.blocks for _ in block.walk()), "op")
-        details.insert(0, tag("span", size, kind="count"))
+        details.insert(0, tag("span", f"({size})", kind="count"))
         heading = self._row("summary", lanes.row(row), node.op.name, node.outputs, details, node.location)
         is_loop = isinstance(node.op, ops.While)
         parts: list[Markup] = []
         for label, block in zip(["each trip"] if is_loop else ["if true", "if false"], node.blocks):
-            parts.append(tag("div", label, kind="label"))
+            parts.append(tag("div", tag("div", label, kind="op label"), self._source_line(None), kind="row"))
             parts.append(self._block(block, block.params, "carried", "continue_if" if is_loop else "yield"))
         self._location = None
         body = tag("div", lanes.below(row), tag("div", *parts, kind="blocks"), kind="unfolded")
@@ -72,7 +72,8 @@ class Graph:
             tag("span", self._value(value), tag("span", f" {value.type}", kind="type"), kind="result")
             for value in results
         ]
-        text = tag("div", tag("b", name), *details, *declared, kind="op")
+        words = [tag("b", name), *details, *(["\N{RIGHTWARDS ARROW}"] if declared else []), *declared]
+        text = tag("div", *[part for word in words for part in (word, " ")], kind="op")
         return tag(element, edges, text, self._source_line(location), kind="row")
 
     def _operands(self, values: Iterable[Value]) -> list[Markup]:
@@ -91,7 +92,7 @@ class Graph:
         self._location = location
         text = self._source.get(location[:2], "").strip()
         place = tag("span", f"{PurePath(location.file).name}:{location.line}", kind="place")
-        return tag("div", place, text, kind="source first", title=f"in {location.function}: {text}")
+        return tag("div", place, tag("span", text), kind="source first", title=f"in {location.function}")
 
 
 def _reads(node: Node) -> list[Value]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .markup import Markup, tag
 
-ROW_HEIGHT, LANE_WIDTH, MAX_WIDTH, MARGIN = 26, 13, 170, 12
+DOT_Y, LANE_WIDTH, MAX_WIDTH, MARGIN = 13, 13, 170, 12
 
 
 @dataclass
@@ -42,17 +42,19 @@ class Lanes:
         return round(MARGIN + lane * self._step, 1)
 
     def row(self, row: int) -> Markup:
-        junction, middle = self._junctions[row], ROW_HEIGHT // 2
+        junction = self._junctions[row]
         x = self._x(junction.lane)
-        strokes = [f"M{self._x(lane)} 0V{ROW_HEIGHT}" for lane in junction.passing]
-        strokes += [f"M{self._x(lane)} 0Q{self._x(lane)} {middle} {x} {middle}" for lane in junction.feeding]
-        strokes += [f"M{x} {middle}V{ROW_HEIGHT}"] * junction.is_used
-        dot = tag("circle", cx=x, cy=middle, r=4)
-        return tag("svg", tag("path", d="".join(strokes)), dot, width=self._width, height=ROW_HEIGHT)
+        curves = [f"M{self._x(lane)} 0Q{self._x(lane)} {DOT_Y} {x} {DOT_Y}" for lane in junction.feeding]
+        return self._gutter(
+            junction, DOT_Y, tag("path", d="".join(curves)), tag("circle", cx=x, cy=DOT_Y, r=4)
+        )
 
     def below(self, row: int) -> Markup:
-        """The lanes that run beside a row's unfolded blocks, at whatever height those have."""
-        junction = self._junctions[row]
-        lanes = junction.passing + [junction.lane] * junction.is_used
-        lines = [tag("line", x1=self._x(lane), x2=self._x(lane), y2="100%") for lane in lanes]
-        return tag("div", tag("svg", *lines), kind="beside", style=f"width:{self._width}px")
+        """The lanes that run beside a row's unfolded blocks."""
+        return self._gutter(self._junctions[row], 0)
+
+    def _gutter(self, junction: Junction, result_y: int, *marks: Markup) -> Markup:
+        """Lanes run to the bottom, wherever wrapped text and nested blocks put that."""
+        starts = [(lane, 0) for lane in junction.passing] + [(junction.lane, result_y)] * junction.is_used
+        lines = [tag("line", x1=self._x(lane), x2=self._x(lane), y1=y, y2="100%") for lane, y in starts]
+        return tag("div", tag("svg", *lines, *marks), kind="gutter", style=f"width:{self._width}px")

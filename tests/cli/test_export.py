@@ -1,0 +1,224 @@
+"""`graphlift export`: targets, weights, the check against the original, and bad input."""
+
+import codecs
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import graphlift as gl
+from graphlift.cli import targets
+from graphlift_runtime import Predictor, ops
+from graphlift_runtime.storage import read_model
+
+X = "--input 'x:float32[batch,3]'"
+WEIGHTS = {"fc.weight": np.float32([[1, 0], [0, 1], [1, 1]]), "fc.bias": np.float32([0, 10])}
+SAVERS = {
+    "w.npz": lambda state, path: np.savez(path, **state),
+    "w.safetensors": safetensors.numpy.save_file,
+    "w.pdparams": lambda state, path: gl.save(state, path),
+}
+DOUBLE = "def f(x):\n\t'''加倍'''\n\tif x.sum() > 0:\n\t\tx = x * 2\n\treturn x\n"
+
+
+def predict(*inputs):
+    return Predictor("out.glift", "numpy")(*inputs).tolist()
+
+
+def write(name, text):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
+@pytest.mark.parametrize("file", SAVERS)
+def test_a_layer_with_weights(graphlift, net, file):
+    SAVERS[file](WEIGHTS, file)
+    status, out, err = graphlift(f"export net.py:Net {X} --weights {file} -o out.glift")
+    assert (status, out[:15]) == (0, "wrote out.glift")
+    assert err == "checked: the same results as the original on x[2, 3]; x[1, 3]; x[3, 3]\n"
+    assert predict([[0, 0, 0], [1, 2, 3]]) == [[-4, -15], [4, 15]]
+
+
+@pytest.mark.parametrize(
+    "target", ["Net --init width=5", "build", "build --init width=5", "net", "net.forward"]
+)
+def test_each_kind_of_target(graphlift, net, target):
+    write("net.py", f"{net}\ndef build(width=5):\n    return Net(width)\n\nnet = Net(5)\n")
+    status, _, err = graphlift(f"export net.py:{target} {X} -o new/folder/out.glift")
+    assert status == 0 and "no --weights were given" in err
+    assert read_model("new/folder/out.glift").weights["fc.weight"].shape == (3, 5)
+
+
+def test_inputs_go_by_name_and_defaults_stay(graphlift):
+    write("m.py", "def f(a, scale=10, b=None):\n    print('noise')\n    return a * scale - b\n")
+    status, out, _ = graphlift("export m.py:f --input 'b:int64[]' --input 'a:int64[?]' -o out.glift")
+    assert status == 0 and out.startswith("wrote") and predict([1, 2], 3) == [7, 17]
+
+
+def test_a_decorated_function_needs_no_input(graphlift):
+    spec = "[{'a': gl.static.InputSpec([None]), 'b': gl.static.InputSpec([])}, 3]"
+    write(
+        "m.py",
+        f"import graphlift as gl\n@gl.jit.to_static(input_spec={spec})\ndef f(d, k):\n    return d['a'] * k + d['b']",
+    )
+    assert graphlift("export m.py:f -o out.glift").status == 0
+    assert predict({"a": [1, 2], "b": 1}) == [4, 7]
+
+
+@pytest.mark.parametrize(
+    "name, content",
+    [
+        ("crlf.py", DOUBLE.replace("\n", "\r\n")),
+        ("bom.py", codecs.BOM_UTF8 + DOUBLE.encode()),
+        ("gbk.py", f"# -*- coding: gbk -*-\n{DOUBLE}".encode("gbk")),
+        ("my models/模型 v1.2.py", DOUBLE),
+        ("types.py", DOUBLE),
+        ("script.py", f"{DOUBLE}if __name__ == '__main__':\n\traise SystemExit(3)"),
+    ],
+    ids=lambda item: item if str(item).endswith(".py") else "",
+)
+def test_model_files_as_people_save_them(graphlift, name, content):
+    write(name, content)
+    assert graphlift(f"convert '{name}' -o converted.py").status == 0
+    for file in (name, "converted.py"):
+        assert graphlift(f"export '{file}:f' --input 'x:float32[?]' -o out.glift").status == 0
+        assert (predict([1, 2]), predict([-1])) == ([2, 4], [-1])
+
+
+@pytest.mark.parametrize(
+    "files", [{"__init__.py": "", "m.py": "from .parts import f"}, {"m.py": "from parts import f"}]
+)
+def test_a_model_imports_its_neighbours(graphlift, files):
+    for name, text in {**files, "parts.py": DOUBLE}.items():
+        write(f"zoo/{name}", text)
+    assert graphlift("export zoo/m.py:f --input 'x:float32[?]' -o out.glift").status == 0
+    assert predict([1]) == [2]
+
+
+def test_onnx(graphlift, net):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    np.savez("w.npz", **WEIGHTS)
+    status, _, err = graphlift(f"export net.py:Net {X} --weights w.npz -o out.onnx")
+    assert status == 0 and "the same results" in err
+    (y,) = onnxruntime.InferenceSession("out.onnx").run(None, {"x": np.float32([[1, 2, 3]])})
+    assert y.tolist() == [[4, 15]]
+
+
+def test_narrowing_drops_the_dead_branch(graphlift, net):
+    np.savez("w.npz", **WEIGHTS)
+    graphlift(f"export net.py:Net {X} --weights w.npz -o any.glift")
+    assert graphlift("export any.glift --input 'x:float32[1,3]' -o out.glift").status == 0
+    assert "cond" in str(read_model("any.glift").main.program)
+    assert "cond" not in str(read_model("out.glift").main.program)
+    assert predict([[1, 2, 3]]) == [[4, 15]]
+    for spec in ("x:float32[n,3]", "x:float32[1,4]", "x:float64[1,3]", "x:float32[1]"):
+        status, _, err = graphlift(f"export out.glift --input '{spec}' -o wider.glift")
+        assert status == 1 and "must narrow x:float32[1,3]" in err
+
+
+def test_narrowing_follows_a_name_to_other_inputs(graphlift):
+    write("m.py", "def f(a, b):\n    return a + b\n")
+    graphlift("export m.py:f --input 'a:float32[n]' --input 'b:float32[n]' -o any.glift")
+    graphlift("export any.glift --input 'b:float32[4]' -o out.glift")
+    assert [value.shape for value in read_model("out.glift").main.program.inputs] == [(4,), (4,)]
+    assert (
+        graphlift("export any.glift --input 'a:float32[2]' --input 'b:float32[4]' -o out.glift").status == 1
+    )
+
+
+# The check
+
+
+def test_a_difference_names_the_first_line_and_leaves_the_old_file(graphlift, monkeypatch):
+    def with_a_wrong_op(*arguments):
+        model = to_model(*arguments)
+        for node in model.main.program.body.walk():
+            node.op = ops.Cos() if node.op == ops.Sin() else node.op
+        return model
+
+    to_model = targets.to_model
+    monkeypatch.setattr(targets, "to_model", with_a_wrong_op)
+    write(
+        "m.py",
+        "def f(x):\n    y = x * 3\n    while y.abs().max() > 1:\n        y = y / 2\n    y = y.sin()\n    return y + 1\n",
+    )
+    write("out.glift", "older")
+    status, out, err = graphlift(f"export m.py:f {X} -o out.glift")
+    assert (status, out) == (1, "") and "On x[2, 3], output `out0` is " in err
+    assert err.endswith("m.py:5:\n      y = y.sin()\n")
+    assert Path("out.glift").read_text() == "older" and len(list(Path().iterdir())) == 2
+
+
+def test_seeded_values_that_the_model_cannot_take_are_passed_over(graphlift):
+    write("m.py", "def f(x):\n    while x.min() < 10:\n        x = x * 2\n    return x.reshape([-1, 32])\n")
+    status, _, err = graphlift("export m.py:f --input 'x:float32[?,?]' -o out.glift")
+    assert status == 0 and "on x[2, 32]; x[1, 64]; x[1, 224]" in err
+
+
+def test_a_model_that_needs_real_data_asks_for_an_example(graphlift):
+    write("m.py", "def f(x):\n    assert x.sum() == 42, 'not the answer'\n    return x + 1\n")
+    line = "export m.py:f --input 'x:int64[?]' -o out.glift"
+    status, _, err = graphlift(line)
+    assert status == 1 and "--example" in err and "not the answer" in err and not Path("out.glift").exists()
+    np.save("x.npy", [40, 2])
+    assert graphlift(f"{line} --example x=x.npy").status == 0 and predict([42]) == [43]
+
+
+def test_a_random_model_is_not_said_to_match(graphlift):
+    write("m.py", "import paddle\ndef f(x):\n    return x + paddle.rand(x.shape)\n")
+    status, _, err = graphlift(f"export m.py:f {X} -o out.glift")
+    assert status == 0 and "not compared" in err
+
+
+# Bad input
+
+FAULTY_FILES = {
+    "syntax.py": "def f(x):\n    return x +\n",
+    "imports.py": "import absent_package\n",
+    "quits.py": "import sys\nsys.exit(0)\n",
+    "clock.py": "import time\ndef f(x):\n    return x * time.time()\n",
+    "junk.npz": "junk",
+    "junk.safetensors": "junk",
+    "junk.pdparams": "junk",
+}
+
+
+@pytest.mark.parametrize(
+    "arguments, status, message",
+    [
+        (f"absent.py:Net {X}", 1, "there is no file absent.py"),
+        (f"syntax.py:f {X}", 1, "syntax.py:2\n      return x +"),
+        (f"imports.py:f {X}", 1, "No module named 'absent_package'"),
+        (f"quits.py:f {X}", 1, "SystemExit"),
+        (f"clock.py:f {X}", 1, "[unknown-call]"),
+        (f"net.py:Nett {X}", 1, "has no `Nett`; it defines Net"),
+        (f"net.py:Net {X} --init depth=3", 1, "unexpected keyword argument 'depth'"),
+        ("net.py:Net", 1, "Net needs `x`"),
+        ("net.py:Net --input 'y:float32[3]'", 1, "no positional parameter `y`; it takes (x)"),
+        ("net.py:Net --input 'x:float32[2,4]'", 1, "net.py:11\n      y = self.fc(x)"),
+        (f"net.py:Net {X} --example x=[1,2]", 1, "has shape [2]; the model takes [batch, 3]"),
+        (f"net.py:Net {X} --weights absent.npz", 1, "there is no file absent.npz"),
+        (f"net.py:Net {X} --weights junk.npz", 1, "cannot read weights from junk.npz"),
+        (f"net.py:Net {X} --weights junk.safetensors", 1, "cannot read weights from junk.safetensors"),
+        (f"net.py:Net {X} --weights junk.pdparams", 1, "cannot read weights from junk.pdparams"),
+        (f"net.py:Net {X} --weights other.npz", 1, "`fc.bias` is missing"),
+        (f"net.py:Net {X} --weights other.npz", 1, "`head` is not in the model"),
+        (f"net.py:Net {X} --weights other.npz", 1, "`fc.weight` has shape [2, 3]; the model has [3, 2]"),
+        (f"net.py {X}", 2, "expected FILE:NAME"),
+        ("net.py:Net --input x", 2, "expected NAME:DTYPE[SIZES]"),
+        ("net.py:Net --input 'x:float[3]'", 2, "the dtype must be one of"),
+        ("net.py:Net --input 'x:float32[1.5]'", 2, "the size '1.5'"),
+        (f"net.py:Net {X} {X}", 2, "`x` is given twice"),
+        (f"net.py:Net {X} --init width=wide", 2, "Python literal"),
+        (f"net.py:Net {X} --weights net.py", 2, "must end in .pdparams"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_the_old_file(graphlift, net, arguments, status, message):
+    for name, text in {**FAULTY_FILES, "out.glift": "older"}.items():
+        write(name, text)
+    np.savez("other.npz", **{"fc.weight": np.zeros((2, 3)), "head": np.zeros(1)})
+    before = set(Path().iterdir())
+    outcome = graphlift(f"export {arguments} -o out.glift")
+    assert (outcome.status, outcome.out) == (status, "") and message in outcome.err
+    assert Path("out.glift").read_text() == "older" and set(Path().iterdir()) == before
