@@ -73,10 +73,21 @@ class Tensor:
 
         def __getattr__(self, name: str) -> Any: ...
 
-        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = Any
-        __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __pow__ = __rpow__ = __matmul__ = Any
-        __and__ = __rand__ = __or__ = __ror__ = __xor__ = __lshift__ = __rshift__ = __invert__ = Any
-        __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __abs__ = __getitem__ = __setitem__ = Any
+        def __add__(self, other: Any) -> Any: ...
+
+        def __eq__(self, other: object) -> Any: ...
+
+        def __ne__(self, other: object) -> Any: ...
+
+        def __neg__(self) -> Any: ...
+
+        def __setitem__(self, key: Any, value: Any) -> None: ...
+
+        __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __add__
+        __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __pow__ = __rpow__ = __matmul__ = __add__
+        __and__ = __rand__ = __or__ = __ror__ = __xor__ = __lshift__ = __rshift__ = __add__
+        __lt__ = __le__ = __gt__ = __ge__ = __getitem__ = __add__
+        __abs__ = __invert__ = __neg__
 
     def _present(self) -> Tensor:
         """This tensor with its value up to date. `dispatch.py` defines it."""
