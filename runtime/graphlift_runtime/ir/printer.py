@@ -18,7 +18,7 @@ SHOWN_ELEMENTS = 8
 
 
 def format_attribute(value: Any) -> str:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and value.ndim:
         return str(value.tolist()) if value.size <= SHOWN_ELEMENTS else "..."
     if isinstance(value, tuple):
         return f"[{', '.join(map(format_attribute, value))}]"
