@@ -25,7 +25,13 @@ def saved(tmp_path):
 
 def test_convert_gives_a_module_that_behaves_the_same(graphlift):
     head = '#!/usr/bin/env python\n"""Notes."""\nfrom __future__ import annotations\n'
-    body = "def f(x: Unknown):\n    while x[0] < 5:\n        if x[1] > 0:\n            x[0] = x[0] + x[1]\n    return x\n"
+    body = """
+def f(x: Unknown):
+    while x[0] < 5:
+        if x[1] > 0:
+            x[0] = x[0] + x[1]
+    return x
+"""
     Path("m.py").write_text(head + body)
     printed = graphlift("convert m.py").out
     assert graphlift("convert m.py -o out/m.py").status == 0 and Path("out/m.py").read_text() == printed

@@ -58,10 +58,8 @@ def test_inputs_go_by_name_and_defaults_stay(graphlift):
 
 def test_a_decorated_function_needs_no_input(graphlift):
     spec = "[{'a': gl.static.InputSpec([None]), 'b': gl.static.InputSpec([])}, 3]"
-    write(
-        "m.py",
-        f"import graphlift as gl\n@gl.jit.to_static(input_spec={spec})\ndef f(d, k):\n    return d['a'] * k + d['b']",
-    )
+    decorator = f"import graphlift as gl\n@gl.jit.to_static(input_spec={spec})\n"
+    write("m.py", decorator + "def f(d, k):\n    return d['a'] * k + d['b']")
     assert graphlift("export m.py:f -o out.glift").status == 0
     assert predict({"a": [1, 2], "b": 1}) == [4, 7]
 
@@ -139,10 +137,8 @@ def test_a_difference_names_the_first_line_and_leaves_the_old_file(graphlift, mo
 
     to_model = targets.to_model
     monkeypatch.setattr(targets, "to_model", with_a_wrong_op)
-    write(
-        "m.py",
-        "def f(x):\n    y = x * 3\n    while y.abs().max() > 1:\n        y = y / 2\n    y = y.sin()\n    return y + 1\n",
-    )
+    loop = "    y = x * 3\n    while y.abs().max() > 1:\n        y = y / 2\n"
+    write("m.py", f"def f(x):\n{loop}    y = y.sin()\n    return y + 1\n")
     write("out.glift", "older")
     status, out, err = graphlift(f"export m.py:f {X} -o out.glift")
     assert (status, out) == (1, "") and "On x[2, 3], output `out0` is " in err

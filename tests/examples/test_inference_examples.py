@@ -66,8 +66,8 @@ def test_gpt2_generates_what_transformers_does(tmp_path):
 
 def test_resnet18_names_what_is_in_a_picture(tmp_path):
     example("resnet18.py", "huggingface_hub", "PIL")
-    picture = Path(pytest.importorskip("sklearn.datasets").__file__).with_name("images") / "flower.jpg"
-    assert "daisy" in python(EXAMPLES / "resnet18.py", picture, cwd=tmp_path).splitlines()[1]
+    picture = Path(pytest.importorskip("sklearn.datasets").__file__).with_name("images") / "china.jpg"
+    assert "bell cote" in python(EXAMPLES / "resnet18.py", picture, cwd=tmp_path).splitlines()[1]
 
 
 def test_ray_decodes_every_row(decoder_file, tmp_path):

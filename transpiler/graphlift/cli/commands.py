@@ -13,6 +13,7 @@ from rich.filesize import decimal
 
 from graphlift_runtime import Predictor, __version__
 from graphlift_runtime.loading import MODEL_SUFFIXES, find_model, load_model
+from graphlift_runtime.optimize import optimize
 from graphlift_runtime.predictor import CompiledMethod
 from graphlift_runtime.storage import SUFFIX, staged
 
@@ -192,9 +193,13 @@ def show(
     """Print a saved model's inputs, outputs, weights and program."""
     if html:
         check_output(html, model, ".html", ".htm")
-        _write_text(html, render_page(load_model(model), find_model(model).name))
+    loaded = load_model(model)
+    for method in loaded.methods.values():
+        method.program = optimize(method.program)  # less the ops that only steer gradients
+    if html:
+        _write_text(html, render_page(loaded, find_model(model).name))
     else:
-        print_summary(load_model(model))
+        print_summary(loaded)
 
 
 @app.command()
