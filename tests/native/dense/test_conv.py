@@ -145,6 +145,23 @@ def test_ops_between_convolutions():
     ).check()
 
 
+@pytest.mark.parametrize("batch", [5, "n"])
+def test_large_images_go_one_at_a_time(batch):
+    model = Model()
+    x, gate = model.input(batch, 3, 40, 41), model.input(batch, 48, 1, 1)
+    wide = model.emit(ops.Mul(), normalized(model, conv(model, x, 48, 3, pad=1)), gate)
+    narrow = pool(model, conv(model, wide, 8, 1), "max", 2, 2, 0)
+    model.finish(narrow, model.emit(ops.Sum((0, 1)), conv(model, narrow, 9, 3)))
+    model.check(*(dict(n=n) for n in (0, 1, 3)))
+    assert "while" in model.ops()
+
+
+def test_no_loop_where_the_large_activations_are_kept():
+    model = Model()
+    wide = conv(model, model.input(5, 3, 40, 41), 48, 3)
+    assert "while" not in model.finish(wide, conv(model, wide, 8, 1)).ops()
+
+
 def test_symbolic_filters():
     model = Model()
     product = model.emit(ops.Conv((1,), ((1, 1),), (1,)), model.input(2, "c", 9), model.input("n", "c", 3))

@@ -28,6 +28,7 @@ each element exactly once; the result itself may then never be in memory.
 
 from graphlift_runtime import ops
 from graphlift_runtime.ir import Program
+from graphlift_runtime.native.dense.image_loop import loop_over_images
 from graphlift_runtime.native.dense.selection import Selector
 from graphlift_runtime.native.llvm import Target
 from graphlift_runtime.optimize import hoist, remove_dead
@@ -37,4 +38,4 @@ def rewrite(program: Program, target: Target) -> Program:
     """The same Program, in the ops and layouts that the kernels here are fastest on."""
     if not any(isinstance(node.op, ops.Matmul | ops.Conv) for node in program.body.walk()):
         return program
-    return hoist(remove_dead(Selector(target).rewrite(program)))
+    return hoist(remove_dead(Selector(target).rewrite(loop_over_images(program, target))))

@@ -62,6 +62,8 @@ class ChannelsLast(Simplifier):
     def emit(self, op: Op, *operands: Value) -> Any:
         result = super().emit(op, *operands)
         rank = max((x.ndim for x in operands), default=0)
+        if rank > 3 and op == ops.Transpose(to_first(rank)):
+            self._views.add(result)
         if not any(x in self._views and x.ndim == rank for x in operands) or result in self._views:
             return result
         if isinstance(op, ops.Windows) and len(op.size) == rank - 2:
@@ -69,7 +71,7 @@ class ChannelsLast(Simplifier):
         elif isinstance(op, ops.Fold) and 2 * len(op.shape) == rank - 2:
             return self._fold(op, operands[0])
         elif (moved := _moved(op, operands[0].shape, rank)) and not op.effect(*(x.type for x in operands)):
-            last = self.emit(moved, *(self.channels_last(x, rank) for x in operands))
+            last = super().emit(moved, *(self.channels_last(x, rank) for x in operands))
             return self.channels_first(last) if last.ndim > 2 and _keeps_channels(op) else last
         return result
 
