@@ -4,7 +4,7 @@ Run it from the repository's root, with a Python that has paddlepaddle:
 
     python -m scripts.record_paddle_models [--all FILE]
 
-The tests keep the fewest models that show every op with each of its options. `--all` writes every model
+The tests keep small models that between them show each option of every op. `--all` writes every model
 that Paddle can save and run to FILE; set GRAPHLIFT_PADDLE_MODELS to it, and the tests read that instead.
 """
 
@@ -39,11 +39,15 @@ def flattened(results: Any) -> list[Any]:
 def converted(case: Case, spec: list[Any]) -> Any:
     if isinstance(case.call, paddle.nn.Layer):
         return paddle.jit.to_static(case.call, spec, full_graph=True)
+    if case.table != OWN_TABLE:
+        case.run(paddle, call=case.oracle)  # makes the case's Layers, which cannot be made while converting
     # The converter cannot always find the source of a lambda, and the table has no control flow.
     call = case.call if case.table == OWN_TABLE else paddle.jit.not_to_static(case.oracle or case.call)
 
     def function(inputs: Any) -> list[Any]:
-        return flattened(call(paddle, *inputs))
+        return flattened(
+            [call(paddle, *inputs), *map(paddle.numel, inputs)]
+        )  # Paddle refuses an unread input
 
     return paddle.jit.to_static(function, [spec], full_graph=True)
 
@@ -61,10 +65,8 @@ def save(index: int, symbolic: bool) -> Saved:
         parameters = b"".join(file.read_bytes() for file in Path(folder).glob("*.pdiparams"))
     runs = []
     for sizes in case.sizes if symbolic else SIZES[:1]:
-        # Paddle leaves out the inputs that a model does not read.
-        inputs = {each.name: x for each, x in zip(spec, case.arrays(sizes)) if f'"{each.name}"' in program}
-        outputs = flattened(loaded(*map(paddle.to_tensor, inputs.values())))
-        runs.append((list(inputs.values()), [output.numpy() for output in outputs]))
+        outputs = flattened(loaded(*map(paddle.to_tensor, case.arrays(sizes))))
+        runs.append((case.arrays(sizes), [output.numpy() for output in outputs]))
     return Saved(repr(case), program, parameters, runs, case.tolerance)
 
 
@@ -100,7 +102,11 @@ def features(model: Saved) -> set[Any]:
 def covering(models: list[Saved]) -> list[Saved]:
     kept = [model for model in models if model.name.startswith(OWN_TABLE)]
     unseen = {model.name: features(model).difference(*map(features, kept)) for model in models}
-    while new := unseen[(best := max(models, key=lambda model: len(unseen[model.name]))).name]:
+
+    def worth(model: Saved) -> float:
+        return len(unseen[model.name]) / (len(model.program) + sum(x.nbytes for x in model.runs[0][1]) * 20)
+
+    while new := unseen[(best := max(models, key=worth)).name]:
         kept.append(best)
         unseen = {name: each - new for name, each in unseen.items()}
     return sorted(kept, key=repr)

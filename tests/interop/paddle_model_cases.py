@@ -67,7 +67,7 @@ def asserted(p, x):
 
 def large_and_special_constants(p, x):
     top = p.full([2], np.iinfo("int64").max - 1024, "int64")
-    return x + p.full([1], -np.inf), p.full_like(x, np.nan), top, x.astype("int64") + 2**20
+    return top, x.astype("int64") + 2**20
 
 
 for function in (

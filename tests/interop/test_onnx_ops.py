@@ -5,7 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from graphlift.interop.onnx.table import MAPPINGS, NO_MAPPING
+from graphlift.interop.onnx import complex_numbers, factorisations
+from graphlift.interop.onnx.prepare import NO_MAPPING
+from graphlift.interop.onnx.table import MAPPINGS
 from graphlift_runtime import ops
 from graphlift_runtime.builder import Builder
 from graphlift_runtime.interpreter import Interpreter
@@ -15,7 +17,7 @@ from tests.interop.onnx_tools import model_of, through_onnx
 
 REAL_DTYPES = [dtype for dtype in DTYPES if dtype.kind != "c"]
 FLOATS = ["float16", "float32", "float64"]
-ELEMENTWISE = [kind for kind in OPS.values() if issubclass(kind, ops.Elementwise) and kind not in NO_MAPPING]
+ELEMENTWISE = [kind for kind in OPS.values() if issubclass(kind, ops.Elementwise) and kind is not ops.Complex]
 
 
 def agree(build, *arrays, fails=False):
@@ -46,11 +48,8 @@ def normal(*shape, dtype="float32"):
 
 
 def test_every_op_is_mapped_decomposed_or_refused():
-    unknown = [
-        name
-        for name, kind in OPS.items()
-        if kind not in MAPPINGS | NO_MAPPING and not hasattr(kind, "decompose")
-    ]
+    known = {*MAPPINGS, *NO_MAPPING, *factorisations.FACTORISATIONS, *complex_numbers.FUNCTIONS, ops.Fourier}
+    unknown = [name for name, kind in OPS.items() if kind not in known and not hasattr(kind, "decompose")]
     assert not unknown
     assert not MAPPINGS.keys() & NO_MAPPING.keys()
 
@@ -60,6 +59,44 @@ def test_elementwise_ops_on_every_pair_of_edge_values(dtype):
     a, b = np.array(list(itertools.product(edges(dtype), repeat=2)), dtype).T.copy()
     kinds = [kind for kind in ELEMENTWISE if dtype.kind in kind.kinds]
     agree(lambda emit, a, b: [emit(kind(), *[a, b][: kind.arity]) for kind in kinds], a, b)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_elementwise_ops_on_complex_numbers(dtype):
+    parts = np.array(list(itertools.product([0, 0.5, -2, 3], repeat=4)), dtype).T.copy()
+
+    def build(emit, *parts):
+        x, y = emit(ops.Complex(), *parts[:2]), emit(ops.Complex(), *parts[2:])
+        results = [
+            emit(kind(), *[x, y][: kind.arity])
+            for kind in ELEMENTWISE
+            if "c" in kind.kinds and kind is not ops.Pow
+        ]
+        results += [emit(ops.Cast(np.dtype(name)), x) for name in ("bool", "int32", "complex128")]
+        return [
+            part
+            for z in results
+            for part in ([emit(ops.Real(), z), emit(ops.Imag(), z)] if z.dtype.kind == "c" else [z])
+        ]
+
+    agree(build, *parts)
+
+
+@pytest.mark.parametrize("op", [ops.Solve(), ops.Cholesky()], ids=repr)
+def test_a_matrix_that_lapack_refuses_fails(op):
+    x = np.float32([[1, 2], [2, 4]])
+    agree(lambda emit, x: [emit(op, *[x] * (1 + isinstance(op, ops.Solve)))], x, fails=True)
+
+
+@pytest.mark.parametrize("shape", [(2, 9, 9), (2, 1, 1), (0, 3, 3), (1, 30, 30)])
+def test_factorisations(shape):
+    def build(emit, x, thin):
+        results = [*emit(ops.Slogdet(), x), emit(ops.Solve(), x, thin), emit(ops.Eigh(), x)[0]]
+        wide, low_rank = emit(ops.Transpose((0, 2, 1)), thin), emit(ops.Concat(2), thin, thin)
+        results += [emit(ops.Svd(), each)[1] for each in (x, wide, low_rank)]
+        return results + [*emit(ops.Qr(), x), *emit(ops.Qr(True), thin), *emit(ops.Qr(), wide)]
+
+    agree(build, normal(*shape, dtype="float64"), normal(*shape[:2], 2, dtype="float64"))
 
 
 @pytest.mark.parametrize("kind", [ops.Expm1, ops.Log1p, ops.Sigmoid])

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from graphlift_runtime import ops
 from graphlift_runtime.ir import FLOAT16, FLOAT32, INT32, Block, Effect, Node, Op, Program, Value
 
 from .graph import Wire
@@ -19,10 +18,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # ONNX Runtime has few kernels for these dtypes, so arithmetic on them is done in wider ones.
 WIDER = {FLOAT16: FLOAT32, **dict.fromkeys(map(np.dtype, ("uint8", "int8", "int16")), INT32)}
-NO_MAPPING: dict[type[Op], str] = {
-    ops.Report: "ONNX cannot print",
-    **dict.fromkeys((ops.Complex, ops.Real, ops.Imag), "ONNX Runtime has no complex numbers"),
-}
 
 
 @dataclass(frozen=True)
@@ -54,13 +49,6 @@ def maps(
 
 def needs_decomposing(op: Op, *operands: Value) -> bool:
     return type(op) not in MAPPINGS or not MAPPINGS[type(op)].takes(op, *operands)
-
-
-def obstacle(node: Node) -> str | None:
-    """Why this node cannot be exported, if it cannot."""
-    if any(value.dtype.kind == "c" for value in (*node.inputs, *node.outputs)):
-        return NO_MAPPING[ops.Complex]
-    return None if type(node.op) in MAPPINGS else NO_MAPPING.get(type(node.op), "ONNX has no such op")
 
 
 class Translator(SizedGraph):

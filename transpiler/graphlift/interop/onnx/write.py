@@ -11,15 +11,14 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from graphlift_runtime.errors import Location
 from graphlift_runtime.ir import INT64, Program, TensorType
-from graphlift_runtime.optimize import decompose, optimize
 from graphlift_runtime.storage import Method, Model, staged
 from graphlift_runtime.version import VERSION
 
-from ...errors import ConversionError
+from .complex_numbers import as_pairs
 from .graph import Wire, describe, element_type, names_read
-from .table import Translator, needs_decomposing, obstacle
+from .prepare import prepare
+from .table import Translator
 
 OPSET, IR_VERSION = 18, 8
 # A protobuf message holds less than 2 GiB. This leaves room for the graph.
@@ -70,14 +69,14 @@ def _write_external(graph: onnx.GraphProto, arrays: dict[str, np.ndarray], besid
 
 def to_onnx(model: Model, method: Method) -> tuple[onnx.ModelProto, dict[str, np.ndarray]]:
     """The graph, and apart from it the weights and large constants that it reads."""
-    program = optimize(decompose(optimize(method.program), needs_decomposing))
-    _refuse_obstacles(program)
+    program = prepare(method.program)
     g = Translator(program)
     # One name cannot be both an input and an output, and callers find results by name.
     outputs = [g.wire(name, value.dtype) for name, value in zip(method.output_names, program.outputs)]
     inputs = [g.wire(name, value.dtype) for name, value in zip(method.input_names, program.inputs)]
     weights = [
-        g.initializer(str(v.name), array) for v, array in zip(program.weights, model.weights_of(method))
+        g.initializer(str(v.name), as_pairs(array))
+        for v, array in zip(program.weights, model.weights_of(method))
     ]
     g.wires.update(zip([*program.inputs, *program.weights], [*inputs, *weights]))
     _define_input_sizes(g, program, inputs)
@@ -115,13 +114,3 @@ def _define_input_sizes(g: Translator, program: Program, inputs: list[Wire]) -> 
     for symbol in symbols:
         if symbol.low > 0:
             g.check(g.size(symbol.dim) >= symbol.low, f"the size {symbol} must be at least {symbol.low}")
-
-
-def _refuse_obstacles(program: Program) -> None:
-    found: dict[tuple[Location | None, str], dict[str, None]] = {}
-    for node in program.body.walk():
-        if reason := obstacle(node):
-            found.setdefault((node.location, reason), {})[node.op.name] = None
-    if found:
-        lines = [f"{place or 'no line'}: {', '.join(names)} ({why})" for (place, why), names in found.items()]
-        raise ConversionError("no-onnx-op", "\n".join(lines), next(iter(found))[0])

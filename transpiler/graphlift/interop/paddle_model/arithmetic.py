@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import BOOL
+from graphlift_runtime.ir import BOOL, Dim, dims
 
 from ... import tensor as T
+from ...tensor.axes import reshaped
 from ...tensor.core import Tensor, apply, as_tensor, constant, fixed
+from ..loops import repeat
 from .creation import literal
 from .document import Operation
 from .table import RULES, rule, rule_for, same_as_functions
@@ -23,7 +25,7 @@ same_as_functions(
     equal not_equal greater_equal greater_than less_equal less_than equal_all isclose allclose
     logical_and logical_not logical_or logical_xor bitwise_and bitwise_not bitwise_or bitwise_xor
     bitwise_left_shift bitwise_right_shift where masked_fill all any amax amin max min mean sum nansum
-    cummax cummin kthvalue mode topk searchsorted bincount reduce_as matmul bmm mv dot addmm baddbmm
+    cummax cummin kthvalue mode topk searchsorted reduce_as matmul bmm mv dot addmm baddbmm
     cross kron multi_dot trace dist renorm""",
 )
 RULES |= {"elementwise_pow": T.pow, "mean_all": T.mean, "rint": T.round}
@@ -180,7 +182,22 @@ def unique(
     dtype: str,
     is_sorted: bool = True,
 ) -> Any:
-    return tuple(T.unique(x, True, True, True, axis[0] if axis else None, dtype))
+    if not axis:
+        return tuple(T.unique(x, True, True, True, None, dtype))
+    _, first, inverse, counts = T.unique(_ranks(x.moveaxis(axis[0], 0)), True, True, True, None, dtype)
+    return x.index_select(first, axis[0]), first, inverse, counts
+
+
+def _ranks(x: Tensor) -> Tensor:
+    """Integers that are ordered as the rows of `x` are. Their length may be symbolic."""
+    count, length = x.dims[0], dims.product(x.dims[1:])
+    rows = reshaped(x, (count, length))
+
+    def refine(column: Dim, ranks: Tensor) -> list[Tensor]:
+        keys = ranks * as_tensor(count) + T.unique(rows[:, column], return_inverse=True)[1]
+        return [T.unique(keys, return_inverse=True)[1]]
+
+    return repeat(length, [T.zeros([count], "int64")], refine)[0]
 
 
 @rule
@@ -188,6 +205,11 @@ def unique_consecutive(
     x: Tensor, *, return_inverse: bool, return_counts: bool, axis: list[int], dtype: str
 ) -> Any:
     return tuple(T.unique_consecutive(x, True, True, axis[0] if axis else None, dtype))
+
+
+@rule
+def bincount(x: Tensor, weights: Tensor | None, minlength: Tensor) -> Tensor:
+    return T.bincount(x, weights, minlength.item())
 
 
 @rule

@@ -13,7 +13,7 @@ from ...tensor.core import Tensor, constant, context, to_dtype
 from .document import Operation
 from .table import RULES, rule, rule_for, same_as_functions, unsupported
 
-same_as_functions(T, "arange linspace logspace eye empty empty_like full_like meshgrid")
+same_as_functions(T, "arange linspace logspace empty empty_like full_like meshgrid")
 same_as_functions(T, "bernoulli multinomial randperm triu_indices")
 RULES["range_v2"] = T.range
 
@@ -71,6 +71,11 @@ def assign_value(*target: Tensor, shape: list[int], dtype: str, values: list[Any
 @rule_for("assign", "assign_out_", "share_data_", "memcpy", "memcpy_d2h", "memcpy_h2d")
 def assign(x: Any, *target: Any, dst_place_type: int = 0) -> Any:
     return x
+
+
+@rule
+def eye(rows: Tensor, columns: Tensor, *, dtype: str) -> Tensor:
+    return T.eye(rows.astype("int64"), columns.astype("int64"), dtype)
 
 
 @rule

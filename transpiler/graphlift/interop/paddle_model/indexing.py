@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ... import tensor as T
+from ...tensor.axes import reshaped
 from ...tensor.core import Tensor, constant, to_dims
 from .creation import literal
 from .table import constants, rule, rule_for, same_as_functions
@@ -84,7 +85,7 @@ def put_along_axis(
 
 @rule
 def fill_diagonal_tensor(x: Tensor, y: Tensor, *, offset: int, dim1: int, dim2: int) -> Tensor:
-    return T.diagonal_scatter(x, y, offset, dim1, dim2)
+    return T.diagonal_scatter(x, reshaped(y, y.dims[1 - x.ndim :]), offset, dim1, dim2)
 
 
 @rule

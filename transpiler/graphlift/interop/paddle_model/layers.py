@@ -52,8 +52,8 @@ def dropout(x: Tensor, key: Any, p: Any, *, is_test: bool, mode: str, seed: int,
     return F.dropout(x, p.item() if isinstance(p, Tensor) else p, training=not is_test, mode=mode)
 
 
-@rule
-def embedding(ids: Tensor, weight: Tensor, *, padding_idx: int, sparse: bool) -> Tensor:
+@rule_for("embedding", "embedding_with_scaled_gradient")
+def embedding(ids: Tensor, weight: Tensor, *, padding_idx: int, sparse: bool = False) -> Tensor:
     return F.embedding(ids, weight, None if padding_idx == -1 else padding_idx)
 
 
@@ -241,7 +241,14 @@ def interpolate(
 # Normalisation
 
 
-@rule
+def has_fixed_statistics(attributes: dict[str, Any]) -> bool:
+    """Otherwise a batch norm uses those of its batch, and updates the running ones."""
+    return attributes["use_global_stats"] or (
+        attributes["is_test"] and not attributes["trainable_statistics"]
+    )
+
+
+@rule_for("batch_norm", "sync_batch_norm")
 def batch_norm(
     x: Tensor,
     mean: Tensor,
@@ -249,17 +256,18 @@ def batch_norm(
     scale: Any,
     bias: Any,
     *,
-    is_test: bool,
     momentum: float,
     epsilon: float,
     data_format: str,
+    is_test: bool,
     use_global_stats: bool,
     trainable_statistics: bool,
-) -> Tensor:
-    """The running statistics stay as they were saved. A batch that uses its own does not read them."""
-    is_fixed = use_global_stats or (is_test and not trainable_statistics)
+    op: Operation,
+) -> tuple[Tensor, Tensor, Tensor]:
+    is_fixed = has_fixed_statistics(op.attributes)
     layout = _layout(x, data_format) if x.ndim > 2 else "NC"
-    return F.batch_norm(x, mean, variance, scale, bias, not is_fixed, momentum, epsilon, layout, is_fixed)
+    out = F.batch_norm(x, mean, variance, scale, bias, not is_fixed, momentum, epsilon, layout, is_fixed)
+    return out, mean, variance
 
 
 @rule

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ... import tensor as T
 from ...nn import functional as F
 from ...tensor.core import Tensor
-from .table import rule, same_as_functions, unsupported
+from .table import rule, same_as_functions
 
 same_as_functions(F, "log_loss nll_loss")
 
@@ -30,8 +31,15 @@ def huber_loss(x: Tensor, label: Tensor, *, delta: float) -> Tensor:
 def sigmoid_cross_entropy_with_logits(
     x: Tensor, label: Tensor, pos_weight: Any, *, normalize: bool, ignore_index: int
 ) -> Tensor:
-    unsupported(not normalize and ignore_index == -100, "normalize, or an ignore_index other than -100,")
-    return F.binary_cross_entropy_with_logits(x, label, None, "none", pos_weight)
+    """Paddle has already mixed the labels into `pos_weight`."""
+    surprise, counts = -F.log_sigmoid(x), label != ignore_index
+    loss = T.where(counts, (1 - label) * x + (surprise if pos_weight is None else surprise * pos_weight), 0)
+    return loss / counts.sum().astype(x.dtype).clip(1e-5) if normalize else loss
+
+
+@rule
+def accuracy(scores: Tensor, best: Tensor, label: Tensor) -> Tensor:
+    return (best == label.reshape([-1, 1])).any(1).astype("float32").mean()
 
 
 @rule

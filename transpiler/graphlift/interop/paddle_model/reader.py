@@ -19,14 +19,17 @@ from graphlift_runtime.storage.limits import expect
 
 from ...tensor.core import Recorder, Tensor, present, setting, wrap
 from ...tensor.random import STATE
+from ..loops import loop
 from .document import ABSENT, Operation, Region, parse_program
-from .loops import loop
+from .layers import has_fixed_statistics
 from .parameters import read_parameters
 from .table import RULES
 
 STRUCTURE = {"parameter", "data", "fetch", "if", "while", "yield"}
-# Ops whose name ends in "_" put their result in their first operand. These differ.
-WRITTEN_OPERAND = {"assign_out_": 1, "array_pop": 0, "batch_norm_": None, "share_data_": None}
+BATCH_NORMS = ("batch_norm_", "sync_batch_norm_")
+# An op whose name ends in "_" puts its first result in its first operand. These differ.
+WRITTEN_OPERANDS = {"assign_out_": {0: 1}, "array_pop": {0: 0}, "share_data_": {}}
+WRITTEN_OPERANDS |= dict.fromkeys(BATCH_NORMS, {1: 1, 2: 2})
 OLD_FORMAT = (
     "{path} is in the format of Paddle 2, which graphlift does not read. Convert it with Paddle 3: "
     "paddle.jit.save(paddle.jit.load({prefix!r}), 'converted'), then open converted.json."
@@ -65,10 +68,12 @@ def _rule_of(operation: Operation) -> Any:
     return RULES.get(operation.name) or RULES.get(operation.name.removesuffix("_"))
 
 
-def _written(operation: Operation) -> int | None:
-    """The number of the value that this op changes in place."""
-    position = WRITTEN_OPERAND.get(operation.name, 0 if operation.name.endswith("_") else None)
-    return None if position is None else operation.inputs[position]
+def _writes(operation: Operation) -> dict[int, int]:
+    """Maps each output that this op puts in the place of an operand to that operand."""
+    places = WRITTEN_OPERANDS.get(operation.name, {0: 0} if operation.name.endswith("_") else {})
+    if operation.name in BATCH_NORMS and has_fixed_statistics(operation.attributes):
+        return {}
+    return {list(operation.outputs)[output]: operation.inputs[operand] for output, operand in places.items()}
 
 
 def _as_operand(item: Any) -> Any:
@@ -95,8 +100,7 @@ class Replay(Recorder):
         self._fetched: dict[int, Value] = {}
         self._read = {number for operation in operations for number in operation.inputs}
         for operation in operations:
-            if (target := _written(operation)) is not None:
-                self._aliases[next(iter(operation.outputs))] = self._cell(target)
+            self._aliases |= {output: self._cell(target) for output, target in _writes(operation).items()}
 
     def emit(self, op: Op, *operands: Value) -> Any:
         return self.builder.emit(op, *operands)
@@ -111,8 +115,6 @@ class Replay(Recorder):
         raise NotImplementedError("an axis, a count or a rank depends on the inputs")
 
     def program(self, region: Region) -> Program:
-        weights = [next(iter(op.outputs)) for op in region.operations if op.name == "parameter"]
-        expect(set(self._aliases.values()).isdisjoint(weights), "it changes a parameter on each call")
         with setting(recorder=self):
             self._run(region)
         expect(self._fetched, "it has no outputs")
@@ -121,7 +123,16 @@ class Replay(Recorder):
             len({value.name for value in program.inputs}) == len(program.inputs), "two inputs share a name"
         )
         verify(program)
-        return optimize(program, keep_gradients=True)
+        program = optimize(program, keep_gradients=True)
+        self._refuse_state(region, program)
+        return program
+
+    def _refuse_state(self, region: Region, program: Program) -> None:
+        """A call may change a parameter only if no result depends on it, as when it tracks statistics."""
+        used = {value.name for value in program.body.free_values()}
+        for operation in region.operations:
+            if operation.name == "parameter" and (name := operation.attributes["name"]) in used:
+                expect(self._cells[next(iter(operation.outputs))].node is None, f"each call changes {name}")
 
     def _cell(self, number: int) -> int:
         return self._aliases.get(number, number)
@@ -181,8 +192,8 @@ class Replay(Recorder):
     # Control flow. The cells that its blocks write are results too, after those that Paddle lists.
 
     def _changed_cells(self, operation: Operation) -> list[int]:
-        targets = (_written(op) for block in operation.blocks for op in block.walk())
-        cells = {self._cell(number) for number in targets if number is not None}
+        nested = [op for block in operation.blocks for op in block.walk()]
+        cells = {self._cell(target) for op in nested for target in _writes(op).values()}
         return sorted(cell for cell in cells if cell in self._cells)
 
     def _nested(self, region: Region, cells: dict[int, Value], changed: list[int]) -> list[Value]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from graphlift_runtime.ir import Value
+from graphlift_runtime.ir import Dim
 
 from ... import tensor as T
 from ...nn import functional as F
-from ...tensor.core import Tensor, as_tensor, context, present, wrap
-from .loops import loop
+from ...tensor.core import Tensor, as_tensor
+from ..loops import repeat
 from .table import rule
 
 # A step takes the projections of the input and of the hidden state, then the states. It gives new states.
@@ -37,10 +37,6 @@ STEPS: dict[str, Step] = {
 }
 
 
-def _values(*tensors: Tensor) -> list[Value]:
-    return [present(tensor)._data for tensor in tensors]
-
-
 def _over_time(
     step: Step,
     x: Tensor,
@@ -51,23 +47,21 @@ def _over_time(
 ) -> list[Tensor]:
     """The outputs, then the last states. Beyond a sequence's length they are zero and stand still."""
     input_weight, hidden_weight, input_bias, hidden_bias = weights
-    projected, steps = T.matmul(x, input_weight, transpose_y=True) + input_bias, as_tensor(x.dims[0])
+    projected, steps = T.matmul(x, input_weight, transpose_y=True) + input_bias, x.dims[0]
 
-    def trip(*carried: Value) -> list[Value]:
-        count, outputs, *old = map(wrap, carried)
+    def advance(count: Dim, outputs: Tensor, *old: Tensor) -> list[Tensor]:
         time = steps - 1 - count if backwards else count
         new = step(projected[time], T.matmul(old[0], hidden_weight, transpose_y=True) + hidden_bias, *old)
         output = new[0]
         if lengths is not None:
-            running = (lengths > time).unsqueeze(1)
+            running = (lengths > as_tensor(time)).unsqueeze(1)
             output, new = T.where(running, output, 0), [T.where(running, *pair) for pair in zip(new, old)]
         outputs[time] = output
-        return _values(count + 1 < steps, count + 1, outputs, *new)
+        return [outputs, *new]
 
     shape = (x.dims[1], hidden_weight.dims[1])
-    first = [as_tensor(0), T.zeros((x.dims[0], *shape), x.dtype), *(state.expand(shape) for state in states)]
-    results = loop(context.recorder.builder, *_values(steps > 0), _values(*first), trip)
-    return [wrap(value) for value in results[1:]]
+    first = [T.zeros((steps, *shape), x.dtype), *(state.expand(shape) for state in states)]
+    return repeat(steps, first, advance)
 
 
 @rule

@@ -15,7 +15,7 @@ from .table import constants, rule, rule_for, same_as_functions
 
 same_as_functions(
     T,
-    """concat stack split unstack flatten unsqueeze transpose expand tile flip reverse roll crop numel
+    """concat stack split unstack flatten unsqueeze transpose expand tile flip reverse crop numel
     is_empty broadcast_tensors diag diag_embed diagonal tril triu reshape""",
 )
 
@@ -57,6 +57,11 @@ def squeeze(x: Tensor, axis: Any) -> Tensor:
 @rule
 def expand_as(x: Tensor, y: Tensor | None, *, target_shape: list[int]) -> Tensor:
     return T.expand(x, target_shape) if y is None else T.expand_as(x, y)
+
+
+@rule
+def roll(x: Tensor, shifts: Any, *, axis: list[int]) -> Tensor:
+    return T.roll(x, shifts, axis or None)
 
 
 @rule
