@@ -103,6 +103,20 @@ def test_results_are_fresh_and_nothing_leaks():
         run(x, x)
 
 
+def test_large_results_reuse_only_memory_that_was_dropped():
+    run, x = compiled(lambda b, x: [b.emit(ops.Neg(), x)], ["n"]), np.arange(10**5, dtype="float32")
+    (first,), (second,) = run(x), run(x + 1)
+    address, view = first.ctypes.data, second[5:]
+    del first, second
+    (third,), (fourth,) = run(x + 2), run(x + 3)
+    assert third.ctypes.data == address and (view[0], third[0], fourth[0]) == (-6, -2, -3)
+    third.resize(2 * 10**7, refcheck=False)
+    assert third[10**5 - 1 : 10**5 + 1].tolist() == [-(10**5) - 1, 0]
+    held = [run(np.ones(size, "float32"))[0] for size in range(10**6, 10**7, 2 * 10**6)]
+    while held:
+        assert (held.pop() == -1).all()
+
+
 @pytest.mark.parametrize(
     "body, number, message",
     [

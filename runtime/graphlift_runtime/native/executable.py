@@ -81,7 +81,7 @@ class Executable:
         sizes = [arrays[position].shape[axis] for position, axis in lowered.weights.symbols.values()]
         arrays += [_aligned(array, array.dtype) for array in lowered.constants.values()]
         sources = dict(zip(lowered.bound, arrays))
-        arrays += [_aligned(sources[b].reshape(-1, columns).T, b.dtype) for b, columns in lowered.transposes]
+        arrays += [_aligned(copy.of(sources[copy.source]), copy.source.dtype) for copy in lowered.transposes]
         dtypes = [np.dtype(t.buffer.dtype.name) for t in (*lowered.inputs.tensors, *lowered.body.results)]
         dispatch = code.dispatch
         fields = [code.idle.ctypes.data, id(dispatch), 0 if ticks is None else ticks.ctypes.data]

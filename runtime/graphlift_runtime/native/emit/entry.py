@@ -164,8 +164,8 @@ class _Run:
         for axis, size in enumerate(result.shape):
             shape[axis] = self.frame.dim(size)
         dtype = self.table.pointer(self.first_output_dtype + position)
-        memory = b.call(
-            "graphlift_output", BYTES, self.results, position, dtype, len(result.shape), shape.words
-        )
+        count = self.frame.dim(result.size * result.buffer.dtype.itemsize)
+        described = dtype, len(result.shape), shape.words, count
+        memory = b.call("graphlift_output", BYTES, self.results, position, *described)
         self.frame.stop_if(memory.eq(0))
         return memory

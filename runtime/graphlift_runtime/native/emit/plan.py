@@ -51,6 +51,9 @@ def plan_nest(nest: Nest, target: Target, known: Mapping[Symbol, int]) -> Plan:
     unroll = 1
     if accumulators and nest.cost <= 12:
         unroll = 4 if 4 * accumulators <= target.registers // 2 else 1
+    # A vector or two left over would take as long as a whole block, since each step waits for the last.
+    if unroll > 1 and isinstance(extent := nest.shape[axis], int) and extent <= (unroll + 2) * lanes:
+        unroll += 2
     return Plan(nest.picked(order), order.index(axis), lanes, unroll)
 
 

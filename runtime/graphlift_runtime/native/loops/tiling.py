@@ -28,7 +28,7 @@ from graphlift_runtime.native.loops.steps import (
 )
 
 # Instructions times elements from which a second thread saves more than it costs.
-THREADED_WORK = 300_000
+THREADED_WORK = 150_000
 _MOST_NESTS = 16
 # Elements in a tile: where nests pass data on, and where one nest is only being shared out.
 _CACHED_TILE, _STREAMED_TILE = 2048, 4096

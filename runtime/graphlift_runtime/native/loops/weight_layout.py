@@ -8,19 +8,27 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
+import numpy as np
+
 from graphlift_runtime.native.loops.expr import Buffer, Expr, Load, Position, rewriter
 from graphlift_runtime.native.loops.layout import Layout
 from graphlift_runtime.native.loops.nest import Nest
 from graphlift_runtime.native.loops.steps import Body, bodies_of
 
 _LONGEST_ROW, _FEWEST_ROWS, _LARGEST = 256, 8, 1 << 18
+_ALIGNED_ELEMENTS = 16
 
 
 class Transposed(NamedTuple):
-    """The transpose of `source` as a row-major matrix of `columns` columns."""
+    """The transpose of `source` as a row-major matrix of `columns` columns, with rows `pitch` apart."""
 
     source: Buffer
     columns: int
+    pitch: int
+
+    def of(self, array: np.ndarray) -> np.ndarray:
+        matrix = array.reshape(-1, self.columns).T
+        return np.pad(matrix, [(0, 0), (0, self.pitch - matrix.shape[1])])
 
 
 def transpose_weights(body: Body, bound: Collection[Buffer], copies: dict[Transposed, Buffer]) -> None:
@@ -44,8 +52,9 @@ def _transposed(nest: Nest, bound: Collection[Buffer], copies: dict[Transposed, 
     def change(leaf: Load | Position) -> Expr:
         if not isinstance(leaf, Load) or not is_matrix(leaf):
             return leaf
-        copy = copies.setdefault(Transposed(leaf.buffer, columns), Buffer(leaf.dtype, leaf.buffer.size))
-        return Load(copy, Layout(0, (*matrix.strides[:-2], 1, rows)))
+        pitch = rows + -rows % _ALIGNED_ELEMENTS
+        copy = copies.setdefault(Transposed(leaf.buffer, columns, pitch), Buffer(leaf.dtype, columns * pitch))
+        return Load(copy, Layout(0, (*matrix.strides[:-2], 1, pitch)))
 
     runs_down = all(not a.args and (is_matrix(a) or a.layout.strides[-2] in (0, 1)) for a in nest.accesses)
     pays = columns <= _LONGEST_ROW and rows >= _FEWEST_ROWS and rows * columns <= _LARGEST

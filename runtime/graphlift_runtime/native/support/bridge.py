@@ -11,6 +11,7 @@ import numpy as np
 
 from graphlift_runtime.native.llvm import BYTES, I32, I64, Builder, Value
 from graphlift_runtime.native.support.record import Record
+from graphlift_runtime.native.support.recycler import LEAST_RECYCLED_BYTES, MOST_RECYCLED_BYTES
 from graphlift_runtime.native.support.workspace import (
     CALLBACK,
     HELD_INPUTS,
@@ -23,7 +24,7 @@ from graphlift_runtime.native.support.workspace import (
 _HEADER = object.__basicsize__ // 8
 _TYPE = _HEADER - 1
 ARRAY_DATA, _, ARRAY_SHAPE, _, _, _ARRAY_DTYPE, _ARRAY_FLAGS = range(_HEADER, _HEADER + 7)
-_NUMPY_API = {"numpy_array_type": 2, "numpy_from_any": 69, "numpy_new": 94}
+_NUMPY_API = {"numpy_array_type": 2, "numpy_from_any": 69, "numpy_new": 94, "numpy_set_allocator": 304}
 _CONTIGUOUS_AND_ALIGNED = 0x101
 
 BRIDGE_EXPORTS = tuple(
@@ -45,7 +46,8 @@ def array_at(address: int, dtype: np.dtype, shape: Sequence[int]) -> np.ndarray:
 
 
 def define_bridge(b: Builder) -> None:
-    b.module.declarations["numpy_array_type"] = "@numpy_array_type = external global i64"
+    for name in ("numpy_array_type", "graphlift_recycler"):
+        b.module.declarations[name] = f"@{name} = external global i64"
     _define_lock(b)
     _define_input(b)
     _define_output(b)
@@ -97,13 +99,20 @@ def _define_input(b: Builder) -> None:
 
 
 def _define_output(b: Builder) -> None:
-    """Puts a new array in a tuple and gives its memory, or null."""
-    parameters = [BYTES, I64, BYTES, I64, BYTES]
-    with b.function("graphlift_output", BYTES, parameters) as (results, position, dtype, rank, shape):
+    """Puts a new array of `size` bytes in a tuple and gives its memory, or null."""
+    parameters = [BYTES, I64, BYTES, I64, BYTES, I64]
+    with b.function("graphlift_output", BYTES, parameters) as (results, position, dtype, rank, shape, size):
         null = b.constant(0, BYTES)
+        usual_allocator = b.variable(null)
+        with b.when((size >= LEAST_RECYCLED_BYTES) & (size <= MOST_RECYCLED_BYTES)):
+            recycler = Record(b, b.address_of("graphlift_recycler")).pointer(0)
+            usual_allocator.set(b.call("numpy_set_allocator", BYTES, recycler))
         b.call_void("Py_IncRef", dtype)
         described = b.address_of("numpy_array_type"), dtype, b.cast(rank, I32), shape
         array = b.call("numpy_new", BYTES, *described, null, null, b.constant(0, I32), null)
+        with b.when(usual_allocator.value.ne(0)):
+            b.call_void("Py_DecRef", b.call("numpy_set_allocator", BYTES, usual_allocator.value))
+            b.call_void("Py_DecRef", usual_allocator.value)
         with b.when(array.eq(0), rare=True):
             b.ret(null)
         b.call("PyTuple_SetItem", I32, results, position, array)

@@ -14,9 +14,11 @@ from graphlift_runtime.native.llvm import Builder, Library, Target, compile_obje
 from graphlift_runtime.native.support.bridge import BRIDGE_EXPORTS, define_bridge, numpy_addresses
 from graphlift_runtime.native.support.cache import cached, generator_stamp
 from graphlift_runtime.native.support.pool import POOL_EXPORTS, PoolMemory, define_pool
+from graphlift_runtime.native.support.record import lasting_memory
+from graphlift_runtime.native.support.recycler import RECYCLER_EXPORTS, define_recycler, recycler_capsule
 from graphlift_runtime.native.support.workspace import WORKSPACE_EXPORTS, define_workspace
 
-_EXPORTS = (*POOL_EXPORTS, *WORKSPACE_EXPORTS, *BRIDGE_EXPORTS)
+_EXPORTS = (*POOL_EXPORTS, *WORKSPACE_EXPORTS, *BRIDGE_EXPORTS, *RECYCLER_EXPORTS)
 _METH_FASTCALL = 0x80
 _loading = threading.Lock()
 
@@ -54,9 +56,14 @@ def _load_support() -> dict[str, int]:
     pool = PoolMemory(target.threads)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=pool.forget_workers)
-    imports = numpy_addresses() | {"graphlift_pool": pool.address}
+    recycler = ctypes.c_void_p.from_address(lasting_memory(8))
+    imports = numpy_addresses() | {
+        "graphlift_pool": pool.address,
+        "graphlift_recycler": ctypes.addressof(recycler),
+    }
     library = _linked("support", target, _write_support, _EXPORTS, imports)
-    # Never unloaded: the workers outlive the interpreter.
+    recycler.value = recycler_capsule(library)
+    # Never unloaded: workers and arrays may outlive the interpreter.
     library.detach()
     return {name: library[name] for name in _EXPORTS}
 
@@ -66,6 +73,7 @@ def _write_support() -> Builder:
     define_pool(b)
     define_workspace(b)
     define_bridge(b)
+    define_recycler(b)
     return b
 
 

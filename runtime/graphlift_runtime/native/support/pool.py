@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from graphlift_runtime.native.llvm import BYTES, I32, I64, Builder, Index, Value, Variable
-from graphlift_runtime.native.support.record import Record
+from graphlift_runtime.native.support.record import Record, lasting_memory
 
 # Fields that different threads write lie on different cache lines.
 _LINE = 16
@@ -59,9 +59,7 @@ class PoolMemory:
 
     def __init__(self, threads: int) -> None:
         size = 8 * (_MEMBERS + threads * _MEMBER_WORDS)
-        # Never freed: the workers outlive the interpreter.
-        allocate = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)
-        start = allocate(("PyMem_RawCalloc", ctypes.pythonapi))(size + 8 * _LINE, 1)
+        start = lasting_memory(size + 8 * _LINE)
         self.address, self._size = start + -start % (8 * _LINE), size
 
     def forget_workers(self) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+
 from graphlift_runtime.native.llvm import BYTES, I64, Builder, Index, Value
 
 
@@ -19,3 +21,10 @@ class Record:
 
     def pointer(self, field: Index) -> Value:
         return self.b.load(self.b.view(self.words + field, BYTES))
+
+
+def lasting_memory(size: int) -> int:
+    """The address of zeros that are never freed, for what native code may use as the interpreter exits."""
+    return ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(
+        ("PyMem_RawCalloc", ctypes.pythonapi)
+    )(size, 1)

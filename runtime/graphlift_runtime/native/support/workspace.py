@@ -13,6 +13,8 @@ SLOT_MEMORY, SLOT_CAPACITY, SLOT_WORDS = range(3)
 NEXT_IDLE, SLOT_COUNT, THREAD_STATE, CALLBACK, HELD_INPUTS, JOURNAL_SIZE, _JOURNAL = range(7)
 FIRST_SLOT = _JOURNAL + SLOT_WORDS
 ALIGNMENT = 64
+# The words in front of aligned memory.
+_BLOCK, CAPACITY = -1, -2
 
 WORKSPACE_EXPORTS = tuple(
     f"graphlift_{name}" for name in ("open", "reserve", "remember", "roll_back", "discard")
@@ -51,14 +53,12 @@ def _define_reserve(b: Builder) -> None:
             b.ret(null)
         # Room to spare makes steady growth cost a constant time for each byte.
         capacity = b.maximum(size + 1, slot[SLOT_CAPACITY] * 3 // 2)
-        block = b.call("malloc", BYTES, capacity + ALIGNMENT)
-        with b.when(block.eq(0)):
+        memory = allocate_aligned(b, capacity)
+        with b.when(memory.eq(0)):
             b.ret(null)
-        memory = block + (ALIGNMENT - b.bitcast(block, I64) % ALIGNMENT)
-        Record(b, memory)[-1] = block
         with b.when(old.ne(0)):
             b.copy(memory, old, kept)
-            _free(b, old)
+            free_aligned(b, old)
         slot[SLOT_MEMORY], slot[SLOT_CAPACITY] = memory, capacity
         b.ret(memory)
 
@@ -98,9 +98,18 @@ def _define_discard(b: Builder) -> None:
         with b.loop(-1, workspace[SLOT_COUNT]) as slot:
             memory = workspace.pointer(FIRST_SLOT + slot * SLOT_WORDS + SLOT_MEMORY)
             with b.when(memory.ne(0)):
-                _free(b, memory)
+                free_aligned(b, memory)
         b.call_void("free", workspace.words)
 
 
-def _free(b: Builder, memory: Value) -> None:
-    b.call_void("free", Record(b, memory).pointer(-1))
+def allocate_aligned(b: Builder, capacity: Value) -> Value:
+    """Memory at the start of a cache line, or null."""
+    block = b.call("malloc", BYTES, capacity + 2 * ALIGNMENT)
+    memory = block + (2 * ALIGNMENT - b.bitcast(block, I64) % ALIGNMENT)
+    with b.when(block.ne(0)):
+        Record(b, memory)[_BLOCK], Record(b, memory)[CAPACITY] = block, capacity
+    return b.select(block.eq(0), block, memory)
+
+
+def free_aligned(b: Builder, memory: Value) -> None:
+    b.call_void("free", Record(b, memory).pointer(_BLOCK))
