@@ -76,8 +76,10 @@ class RowGroup(Action):
             return (
                 [self.nests[0]] if is_small or self.nests[0].is_ordered else _shared_out(self.nests[0], work)
             )
-        largest = max(estimate(nest.size) for nest in self.nests)
-        if is_small and 8 * largest <= target.l1_bytes:
+        passed = sum(
+            estimate(buffer.size) * buffer.dtype.itemsize for buffer in self.written if buffer in self.read
+        )
+        if is_small and 2 * passed <= target.l1_bytes:
             return list(self.nests)
         touches = Counter(buffer for nest in self.nests for buffer in nest.read | nest.written)
         local = [buffer for buffer in self.written if touches[buffer] == users[buffer] > 1]
@@ -157,7 +159,7 @@ def _tiled(nests: list[Nest], axes: int, local: list[Buffer], elements: int, wor
     outer, extent = nests[0].shape[:axis], nests[0].shape[axis]
     # A nest that reduces down columns, or turns squares, needs whole vectors along the tiled axis.
     by_columns = any(load.layout.strides[axis] == 1 and nest.reduced for nest in nests for load in nest.loads)
-    least = 64 if by_columns and len(nests) == 1 else 16 if axis in turned else 1
+    least = 64 if by_columns else 16 if axis in turned else 1
     rows = _rows(extent, row(axis), elements, least)
     strides = {access.buffer: access.layout.strides[axis] for nest in nests for access in nest.accesses}
     shrunk = {buffer: Buffer(buffer.dtype, rows * strides[buffer]) for buffer in local}
