@@ -67,7 +67,8 @@ class Point:
             pointer = pointer + indirect
         if _is_zero(stride):
             return b.load(pointer, fixed=is_fixed)
-        if isinstance(stride, int) and (column := _column(load, stride)) is not None and b.target.has_masks:
+        is_cheap = self.mask is None or b.target.has_masks
+        if isinstance(stride, int) and is_cheap and (column := _column(load, stride)) is not None:
             # Whole rows, which the loads of the other columns share.
             mask = (
                 None

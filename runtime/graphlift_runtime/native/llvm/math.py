@@ -73,7 +73,8 @@ def exp(x: Value) -> Value:
     b, format = x.builder, _FORMATS[x.type.bits]
     low, high = -(format.bias + format.mantissa_bits + 1), format.bias + 2
     shifted, remainder = _split_by_ln2(_clamp(x, low * math.log(2), high * math.log(2)))
-    power = _polynomial(remainder, format.exp)
+    # Some machines are very slow to underflow, and a masked softmax does little else.
+    power = b.select(x <= low * math.log(2), 0.0, _polynomial(remainder, format.exp))
     if x.type is F32.vector(16) and b.target.has_masks:
         everywhere, rounding = b.constant(-1, U64.as_kind("u", 16)), b.constant(4, I32)
         scale = "llvm.x86.avx512.mask.scalef.ps.512"
