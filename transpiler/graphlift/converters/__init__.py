@@ -1,6 +1,7 @@
 """What rewritten code calls, as `_gl`. Outside a trace, each converter does exactly what Python does."""
 
 from ..tracing.structure import SKIP, UNSET
+from .appends import append_to_attr, append_to_name
 from .attributes import del_attr, get_attr, set_attr
 from .branches import and_, as_bool, assert_, both, concrete, either, if_, if_else, not_, or_
 from .calls import call

@@ -128,3 +128,19 @@ def sort(items: list[Any], key: Any = None, reverse: bool = False) -> list[Any]:
         if a[0] < b[0] if reverse else b[0] < a[0]:
             pairs[left], pairs[left + 1] = b, a
     return [item for _, item in pairs]
+
+
+@converted
+def count_elements(counts: Any, iterable: Any) -> None:
+    for item in iterable:
+        counts[item] = counts.get(item, 0) + 1
+
+
+@converted
+def to_list(tensor: Any) -> Any:
+    return [row.tolist() for row in tensor] if tensor.ndim else tensor.item()
+
+
+@converted
+def unbind(tensor: Any, axis: int) -> list[Any]:
+    return [tensor[(slice(None),) * axis + (position,)] for position in range(tensor.shape[axis])]

@@ -12,7 +12,7 @@ from ..tracing.guards import Source, cell_contents
 from ..tracing.outside import Variable
 from ..tracing.structure import UNBOUND, builtin_base, is_constant, stored
 from ..tracing.tracer import Tracer
-from ..tracing.values import Array, Pending, Text
+from ..tracing.values import Array, Choice, Pending, Text
 from . import arrays
 from .base import converter, is_outside_object, type_of
 from .namespaces import Namespace, is_traced
@@ -176,13 +176,28 @@ def default_get(tracer: Tracer, obj: Any, name: str) -> Any:
         return cls if name == "__class__" else instance_dict(tracer, obj)
     raw = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
     is_slot = isinstance(raw, types.MemberDescriptorType) and hasattr(raw.__objclass__, "__slots__")
+    value = UNBOUND
     if is_slot or not (hasattr(type(raw), "__set__") or hasattr(type(raw), "__delete__")):
-        if (value := _own(tracer, obj, name)) is not UNBOUND:
-            return value
-    member = UNBOUND if is_slot else class_member(tracer, cls.__mro__, name, guard_absence=True)
-    if member is UNBOUND:
+        value = _own(tracer, obj, name)
+
+    def inherited() -> Any:
+        member = UNBOUND if is_slot else class_member(tracer, cls.__mro__, name, guard_absence=True)
+        return member if member is UNBOUND else _bound(tracer, member, obj, cls)
+
+    if (value := or_else(value, inherited)) is UNBOUND:
         raise AttributeError(f"'{cls.__name__}' object has no attribute '{name}'")
-    return _bound(tracer, member, obj, cls)
+    return value
+
+
+def or_else(value: Any, fallback: Callable[[], Any]) -> Any:
+    """`value`, with `fallback()` on each path where it is `UNBOUND`."""
+    if isinstance(value, Choice):
+        return (
+            Choice(value.tag, [or_else(option, fallback) for option in value.options])
+            if any(option is UNBOUND for option in value.options)
+            else value
+        )
+    return fallback() if value is UNBOUND else value
 
 
 def layer_get(tracer: Tracer, layer: Layer, name: str) -> Any:
@@ -216,7 +231,7 @@ def _module_get(tracer: Tracer, module: types.ModuleType, name: str) -> Any:
     )
 
 
-def _lookup(tracer: Tracer, obj: Any, name: str) -> Any:
+def look_up(tracer: Tracer, obj: Any, name: str) -> Any:
     if isinstance(obj, Tensor):
         return _tensor_get(tracer, obj, name)
     if name == "__class__":
@@ -251,7 +266,16 @@ def _lookup(tracer: Tracer, obj: Any, name: str) -> Any:
 @converter(getattr, chooses=2)
 def get_attr(tracer: Tracer, obj: Any, name: Any) -> Any:
     name = str(name) if isinstance(name, Text) else name
-    return tracer.settle(_lookup(tracer, obj, name), f"the attribute `{name}`", AttributeError)
+    return tracer.settle(look_up(tracer, obj, name), f"the attribute `{name}`", AttributeError)
+
+
+def unread_attribute(tracer: Tracer, obj: Any, name: str) -> Pending | None:
+    """An outside object's own attribute, if the trace has not looked at it yet."""
+    is_plain = is_outside_object(tracer, obj) and not is_constant(obj) and type(obj).__dictoffset__
+    if not is_plain or hasattr(type(obj), name) or special(tracer, obj, "__getattribute__"):
+        return None
+    value = cell_contents(_instance_variable(tracer, obj, name).cell)
+    return value if isinstance(value, Pending) else None
 
 
 # Writes

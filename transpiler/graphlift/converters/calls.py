@@ -19,15 +19,14 @@ from ..tracing.tracer import Tracer
 from ..tracing.values import Choice
 from .attributes import class_member, get_attr, special
 from .containers import get_item
-from .foreign import PURE_MODULES, call_foreign, module_of, name_of
+from .foreign import PURE_MODULES, REFLECTION, call_foreign, module_of, name_of
 from .library import call_library
 from .namespaces import converted_function, is_traced
 from .overrides import KEEP_CHOICES, OVERRIDES
 from .sourceless import sourceless_function
 
 # The parts of the standard library that are plain Python over their arguments.
-CONVERTED_STANDARD_MODULES = {"abc", "collections", "contextlib", "dataclasses", "functools", "typing", "os"}
-NEVER_CONVERTED = {"fields", "is_dataclass", "namedtuple"}
+CONVERTED_STANDARD_MODULES = set("abc collections contextlib dataclasses functools inspect os typing".split())
 
 
 def call(function: Any) -> Any:
@@ -108,7 +107,7 @@ def treatment(function: types.FunctionType) -> str:
     package = module.partition(".")[0]
     if is_user_file(file):
         return "foreign" if package == "numpy" else "converted"
-    is_plain = package in CONVERTED_STANDARD_MODULES and function.__name__ not in NEVER_CONVERTED
+    is_plain = package in CONVERTED_STANDARD_MODULES and function.__name__ not in REFLECTION
     return "converted" if is_plain else "foreign"
 
 
@@ -118,6 +117,8 @@ def _function(tracer: Tracer, function: types.FunctionType) -> Callable[..., Any
         return lambda *given, **named: tracer.refuse(
             "graph-break", f"`{function.__qualname__}` has to run as Python."
         )
+    if kind == "unconverted" and function.__module__.startswith(__package__):
+        return function
     if kind == "unconverted":
         return functools.partial(call_library, tracer, function)
     if kind == "foreign":

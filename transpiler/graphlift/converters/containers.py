@@ -263,7 +263,7 @@ def _list_method(tracer: Tracer, target: list[Any], name: str, *arguments: Any, 
 def _refill(tracer: Tracer, target: list[Any], items: list[Any]) -> None:
     tracer.will_write(target)
     list.__setitem__(target, slice(None), items)
-    tracer.aliases.link(target, [x for x in tracer.aliases.closure([items]).values() if x is not items])
+    tracer.aliases.hold(target, tracer.aliases.held_by(items))
 
 
 def call_method(tracer: Tracer, base: type, name: str, target: Any, *arguments: Any, **keywords: Any) -> Any:

@@ -39,15 +39,15 @@ def _columns(tracer: Tracer, target: Any, *new: Any) -> tuple[Items, list[list[V
     form.flatten(described, whole)
     for row, flat in zip(rows, flats):
         flatten(form.element, row, flat)
-    held = [obj for flat in (whole, *flats) for origins in flat.origins for obj in origins]
     items = Items(as_dim(length(tracer, target)), form.element, whole.values[1:])
-    return items, [flat.values for flat in flats], list(tracer.aliases.closure(held).values())
+    added = [obj for flat in flats for origins in flat.origins for obj in origins]
+    return items, [flat.values for flat in flats], tracer.aliases.held_by(described.obj) + added
 
 
 def _replace(tracer: Tracer, target: list[Any], items: Items, held: list[Any]) -> None:
     tracer.will_write(target)
     target[:] = [items]
-    tracer.aliases.link(target, [obj for obj in held if type(obj) is not list or not items_of(obj)])
+    tracer.aliases.hold(target, held)
 
 
 def _position(tracer: Tracer, target: Any, index: Any, message: str) -> Value:
@@ -63,7 +63,10 @@ def _row(tracer: Tracer, target: Any, items: Items, position: Value, held: list[
     made: list[Any] = []
     item = items.element.build(iter([tracer.emit(ops.ListGet(), c, position) for c in items.columns]), made)
     for obj in made:
-        tracer.aliases.link(obj, held)
+        tracer.aliases.link(
+            obj, [other for other in held if isinstance(other, Tensor) == isinstance(obj, Tensor)]
+        )
+    tracer.aliases.hold(target, made)
     return item
 
 

@@ -103,7 +103,8 @@ class Namespace(dict[str, Any]):
         if self._is_library:
             value = self._real.get(name, UNBOUND)
         else:
-            value = Namespace.of(self._tracer, self._real).read(name)
+            shared = Namespace.of(self._tracer, self._real)
+            value = shared.variable(name).cell.cell_contents if name in self._real else shared.read(name)
         if value is UNBOUND:
             value = vars(builtins)[name]
         return self._present(value) if self._present else value

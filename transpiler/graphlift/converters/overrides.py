@@ -8,6 +8,7 @@ import functools
 import logging
 import math
 import operator
+import sys
 import traceback
 import types
 import warnings
@@ -16,6 +17,7 @@ from typing import Any
 
 from .. import passes
 from ..nn.layer.layers import Layer
+from ..tensor import FUNCTIONS
 from ..tensor.core import Number, Tensor
 from ..tensor.core.number import kind_of
 from ..tensor.core.recorder import is_library_file
@@ -26,7 +28,10 @@ from . import algorithms, attributes, containers, foreign, iterators, lists, ope
 from .attributes import special
 from .base import is_outside_object, type_of
 from .branches import as_bool, not_
+from .contexts import attempt
 from .iterators import Cursor, Mapped, Range, iterate
+
+unbind = FUNCTIONS["unbind"]
 
 
 def _length(tracer: Tracer, x: Any) -> Any:
@@ -49,13 +54,14 @@ def _is_instance(tracer: Tracer, x: Any, classes: Any) -> bool:
 
 
 def _get_attr(tracer: Tracer, obj: Any, name: Any, *default: Any) -> Any:
+    if not default:
+        return attributes.get_attr(obj, name)
     try:
-        with tracer.converters.attempt(lambda: AttributeError if default else ()):
-            return attributes.get_attr(obj, name)
+        with attempt(lambda: AttributeError):
+            value = attributes.look_up(tracer, obj, tracer.concrete(name))
     except AttributeError:
-        if not default:
-            raise
-    return default[0]
+        return default[0]
+    return tracer.settle(attributes.or_else(value, lambda: default[0]))
 
 
 def _extreme(is_max: bool, tracer: Tracer, *arguments: Any, **keywords: Any) -> Any:
@@ -169,6 +175,18 @@ def _logger(tracer: Tracer, *name: Any) -> logging.Logger:
     return logger
 
 
+def _unbind(tracer: Tracer, input: Tensor, axis: Any = 0, **aliases: Any) -> Any:
+    position = int(aliases.get("dim", axis)) % max(input.ndim, 1)
+    if input.ndim and isinstance(input.shape[position], Number):
+        return tracer.invoke(algorithms.unbind, input, position)
+    return unbind(input, axis, **aliases)
+
+
+def _to_list(tracer: Tracer, tensor: Tensor) -> Any:
+    is_open = tensor.ndim and isinstance(tensor.shape[0], Number)
+    return tracer.invoke(algorithms.to_list, tensor) if is_open else tensor.tolist()
+
+
 def _direct(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda tracer, *arguments, **keywords: function(*arguments, **keywords)
 
@@ -228,6 +246,10 @@ OVERRIDES: dict[Any, Callable[..., Any]] = {
     math.prod: lambda tracer, items, start=1: tracer.invoke(algorithms.reduce, operator.mul, items, start),
     copy.copy: lambda tracer, x: _copy(tracer, x, False, {}),
     copy.deepcopy: lambda tracer, x: _copy(tracer, x, True, {}),
+    collections._count_elements: _converted(algorithms.count_elements),  # type: ignore[attr-defined]
+    sys.exc_info: _direct(sys.exc_info),
+    Tensor.tolist: _to_list,
+    unbind: _unbind,
     functools.update_wrapper: _direct(functools.update_wrapper),
     functools.wraps: _direct(functools.wraps),
     operator.getitem: _direct(containers.get_item),

@@ -102,6 +102,13 @@ def report(tracer: Tracer, function: Callable[..., Any], /, *arguments: Any, **k
     tracer.emit(ops.Report(len(tracer.reports) - 1, ()), *planner.values)
 
 
+def report_last(tracer: Tracer, function: Callable[..., Any], *arguments: Any) -> None:
+    """Like `report`, outside any branch or loop, with the very objects that the call leaves behind."""
+    if not tracer.exporting:
+        tracer.reports.append(((function, arguments, {}), None))
+        tracer.emit(ops.Report(len(tracer.reports) - 1, ()))
+
+
 def printed(tracer: Tracer, *values: Any, sep: Any = " ", end: Any = "\n", **options: Any) -> None:
     frozen = [_frozen(tracer, value) for value in values]
     if not tracer.exporting:

@@ -25,6 +25,8 @@ from .entry import FAILED, Entry, Miss
 from .options import CURRENT
 
 MAX_ENTRIES = 16
+# Functions and closures of one code object share their programs, up to this many.
+MAX_SHARED_ENTRIES = 256
 
 
 class Mode(NamedTuple):
@@ -37,6 +39,19 @@ class Mode(NamedTuple):
 
 def code_of(function: Any) -> types.CodeType | None:
     return getattr(getattr(function, "__func__", function), "__code__", None)
+
+
+def run_plainly(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """After a run that failed, and so changed nothing: gives the true exception, handlers and partial effects."""
+    return function(*args, **kwargs)
+
+
+_serials: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
+
+
+def _serial(function: Any) -> object:
+    """Stands for a function without keeping it alive, and unlike its `id` is never reused."""
+    return _serials.setdefault(function, object()) if isinstance(function, types.FunctionType) else None
 
 
 class Programs:
@@ -66,7 +81,7 @@ class Programs:
                 return result
             miss = miss or result
             if result is FAILED:
-                return function(*args, **kwargs)
+                return run_plainly(function, args, kwargs)
         if self._split:
             return _with_breaks(function, self._split, self.mode)(*args, **kwargs)
         if self._is_plain:
@@ -81,7 +96,7 @@ class Programs:
         if entry is None:
             return self(function, args, kwargs)
         result = entry.call(function, args, kwargs)
-        return function(*args, **kwargs) if type(result) is Miss else result
+        return run_plainly(function, args, kwargs) if type(result) is Miss else result
 
     def _trace(
         self, function: Any, args: Any, kwargs: Any, miss: Miss | None
@@ -104,7 +119,11 @@ class Programs:
             return None, None
         except Exception as error:
             return error, None
-        if sum(known.layers == entry.layers for known in self.entries) >= MAX_ENTRIES:
+        # The parts of a split function are new objects on each call, so they count together.
+        owner = getattr(function, "__func__", function)
+        entry.owner = (None if self.mode.piece else _serial(owner), entry.first_layer)
+        is_full = sum(known.owner == entry.owner for known in self.entries) >= MAX_ENTRIES
+        if is_full or len(self.entries) >= MAX_SHARED_ENTRIES:
             self._overflow()
             return None, None
         self._cache.translations += 1
@@ -130,7 +149,7 @@ class Programs:
     def _give_up(self, error: ConversionError, code: Any, line: Any) -> None:
         error.location = error.location if line else self.location
         if self.mode.full_graph:
-            raise error from None
+            raise error.with_traceback(None) from error.__cause__
         split = passes.split(code, line) if line else None
         if split is None and CURRENT.get().strict and not self.mode.piece:
             raise error from None
@@ -138,7 +157,9 @@ class Programs:
 
     def _overflow(self) -> None:
         guard = max(self.retraces, key=self.retraces.count)
-        cause = f"`{self.name}` has {MAX_ENTRIES} programs already. The guard that keeps failing: {guard}."
+        cause = (
+            f"`{self.name}` has {len(self.entries)} programs already. The guard that keeps failing: {guard}."
+        )
         self._give_up(ConversionError("too-many-programs", cause), None, None)
         warnings.warn(f"{cause} New cases run as Python.", stacklevel=5)
 

@@ -57,7 +57,8 @@ def _attempt(tracer: Tracer, run: Callable[[Tracer], T]) -> T:
 def trace(name: str, settings: Settings, run: Callable[[Tracer], T]) -> T:
     """`run` under a new Tracer. Raises `GiveUp`, or what the traced code raises on every path.
 
-    A loop that became a `while` op by choice may be the cause, so such loops are first unrolled.
+    What was made general by choice may be the cause, so it is tried again with such loops unrolled, and
+    then with such numbers fixed.
     """
     while True:
         tracer = Tracer(name if name.isidentifier() else "main", converters, settings)
@@ -65,9 +66,12 @@ def trace(name: str, settings: Settings, run: Callable[[Tracer], T]) -> T:
             return _attempt(tracer, run)
         except (GiveUp, Exception):
             suspects = set(tracer.rolling[-1:] or tracer.rolled) - settings.unrolled
-            if not suspects:
+            if suspects:
+                settings.unrolled |= suspects
+            elif settings.history and tracer.symbols.has_varying:
+                settings.history = None
+            else:
                 raise
-            settings.unrolled |= suspects
 
 
 def parameter_names(function: Any, count: int) -> list[str]:

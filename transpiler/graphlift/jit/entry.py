@@ -14,7 +14,7 @@ from graphlift_runtime.ir import Program, Value, symbols_in
 from graphlift_runtime.optimize import optimize
 
 from ..tensor.core import Tensor, default_dtype, setting, wrap
-from ..tracing.effects import Effect, plan_effects, plan_writes
+from ..tracing.effects import commit_write, plan_effects, plan_writes
 from ..tracing.guards import Line, Source
 from ..tracing.outside import Input
 from ..tracing.plans import Outcome, Planner
@@ -45,12 +45,8 @@ def used_parameters(program: Program) -> set[Value]:
     return used
 
 
-def _root(tensor: Any) -> Any:
-    return tensor if getattr(tensor, "_root", None) is None else tensor._root
-
-
 def _overlaps(tensors: Sequence[Any], written: Sequence[int]) -> bool:
-    roots = [id(_root(tensor)) for tensor in tensors]
+    roots = [id(x if type(x) is np.ndarray or x._root is None else x._root) for x in tensors]
     if len(set(roots)) == len(roots):
         return False
     counts = collections.Counter(roots)
@@ -66,8 +62,7 @@ class Entry:
         writes = plan_writes(tracer, planner)
         self._effects = plan_effects(tracer, planner)
         self._result = planner.plan(result)
-        self._writes: list[Effect] = [effect for *_, effect in writes]
-        self._reports = tracer.reports
+        self._reports = [(planner.plan(x) if needs is None else x, needs) for x, needs in tracer.reports]
         self._outputs_needing = planner.needs_gradient
         self._differentiable: Any = None
         if planner.exposes_new_leaf and any(planner.needs_gradient):
@@ -88,17 +83,18 @@ class Entry:
         numbers = {copies[v]: source for v, source in tracer.symbols.inputs.items() if copies[v] in used}
         program.inputs = [*(copies[x.value] for x in tensors), *numbers]
         program.weights = [copies[x.value] for x in weights]
-        self._written = [tensors.index(x) for x, *_ in writes]
+        self._written = [tensors.index(x) for x in writes]
         if not any(planner.needs_gradient):
             program.updates = {
                 n: tensors.index(x)
-                for x, n, _ in writes
+                for n, x in enumerate(writes)
                 if _is_partial_write(program.outputs[n], copies[x.value])
             }
         self._inputs_needing = [_needs_gradient(x) for x in tensors] + [False] * len(numbers)
         self._inputs_needing += map(_needs_gradient, weights)
 
-        self.layers = frozenset(map(id, tracer.outside.layers[:1]))
+        self.first_layer = next(map(id, tracer.outside.layers), None)
+        self.owner: object = None  # entries count towards their owner's limit
         self.referents = tracer.guards.referents
         is_simple = not (writes or self._effects or self._reports or any(planner.needs_gradient))
         is_one_tensor = is_simple and isinstance(result, Tensor) and _is_plain_output(tracer, result, planner)
@@ -123,17 +119,17 @@ class Entry:
         finally:
             ops.REPORTS.reset(token)
         outcome = Outcome(results, sources)
-        for commit, plans in self._writes:
-            commit(*[plan(outcome) for plan in plans])
+        for position, value in zip(self._written, results):
+            commit_write(inputs[position], value)
         steps = [(commit, [plan(outcome) for plan in plans]) for commit, plans in self._effects]
         result = self._result(outcome)
         for commit, values in steps:
             commit(*values)
         for op, arrays in reports:
             plan, needs_gradient = self._reports[op.tag]
-            function, arguments, keywords = plan(
-                Outcome(list(map(_reported, arrays, needs_gradient)), sources)
-            )
+            is_last = needs_gradient is None
+            own = outcome if is_last else Outcome(list(map(_reported, arrays, needs_gradient)), sources)
+            function, arguments, keywords = plan(own)
             function(*arguments, **keywords)
         return result
 
@@ -147,7 +143,8 @@ class Entry:
                 or not (array.flags.writeable and array.flags.c_contiguous)
             ):
                 arrays[position] = np.array(array, order="C")
-        return [_tensors(result) for result in self.runner.run(*arrays)]
+        results, count = self.runner.run(*arrays), len(self._written)
+        return [*results[:count], *map(_tensors, results[count:])]
 
     def _differentiably(self, inputs: tuple[Any, ...]) -> list[Any]:
         if self._differentiable is None:
@@ -219,6 +216,7 @@ class _Text:
                 early.append(Line(f"{name} = present(runner.tensors[{self._held.index(x)}])"))
                 early.append(self._metadata(x, name, f"{name}._data"))
                 self._codes[id(x)] = (name, f"{name}._data")
+                volatile = [line._replace(code=line.code.replace(x.source.code, name)) for line in volatile]
             else:
                 self._codes[id(x)] = (x.source.code, x.array.code)
                 # Right after the array is found, so that a guard on a size never sees another rank.

@@ -145,7 +145,8 @@ class _Exporter:
         tracer = self._tracer
         x = tracer.settle(x, "the result")
         if isinstance(x, Choice):
-            x = tracer.distribute(x, lambda option, choice=x: self._alike(option, choice))  # type: ignore[misc]
+            options = [x.options[position] for position in tracer.possible(x)]
+            x = tracer.distribute(x, lambda option: self._alike(option, options))
         if x is None or isinstance(x, str):
             return x
         items = items_of(x)
@@ -170,9 +171,8 @@ class _Exporter:
             tracer.refuse("bad-output", f"a result {what}, which a saved program cannot give.")
         return self._outputs[-1]
 
-    def _alike(self, option: Any, choice: Choice) -> Any:
+    def _alike(self, option: Any, options: list[Any]) -> Any:
         """One alternative of a result, made like the others: a number becomes a tensor, and `None` fails."""
-        options = [choice.options[position] for position in self._tracer.possible(choice)]
         if option is None:
             raise ValueError("the result is None on this path, which a saved program cannot give")
         if not kind_of(option):

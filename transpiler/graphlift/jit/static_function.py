@@ -17,6 +17,7 @@ from ..conversion import Inlined, unconverted
 from ..nn.layer.layers import Layer
 from ..tensor.core import Tensor, context
 from ..tracing.spec import InputSpec
+from . import cache
 from .cache import Cache, Mode, Programs, State, code_of
 from .entry import FAILED, Miss
 
@@ -37,7 +38,7 @@ class StaticFunction(Inlined):
                 if type(result) is not Miss:
                     return result
                 if result is FAILED:
-                    return self.function(*args, **kwargs)
+                    return cache.run_plainly(self.function, args, kwargs)
         return self._call_slowly(args, kwargs)
 
     def _call_slowly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -103,10 +103,20 @@ class Observe(Rewriter):
     def visit_Attribute(self, node: Node) -> Node:
         if is_runtime(node):
             return node
+        if node.attr == "append" and type(node.ctx) is gast.Load and (method := self._append(node.value)):
+            return located(method, at_name(node, node))
         self.descend(node)
         if type(node.ctx) is not gast.Load:
             return node
         return located(converter("get_attr", node.value, self._spelled(node.attr)), at_name(node, node))
+
+    def _append(self, target: Node) -> Node | None:
+        """`target.append` without a read of `target`, which would guard the contents of a growing list."""
+        if isinstance(target, gast.Name):
+            return converter("append_to_name", target, self._spelled(target.id))
+        if isinstance(target, gast.Attribute):
+            return converter("append_to_attr", self.visit(target.value), self._spelled(target.attr))
+        return None
 
     def visit_Subscript(self, node: Node) -> Node:
         self.descend(node)

@@ -9,13 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from ..tensor.core import Tensor
-from .values import Unusable, items_of
+from .values import Unusable
 
 
 class Aliases:
     def __init__(self) -> None:
         self._links: dict[int, dict[int, Any]] = {}
+        self._held: dict[int, dict[int, Any]] = {}
+        self._holders: dict[int, dict[int, Any]] = {}
         self._alive: dict[int, Any] = {}
         self.spoiled: dict[int, Unusable] = {}
 
@@ -36,14 +37,20 @@ class Aliases:
     def overlap(self, first: Iterable[Any], second: Iterable[Any]) -> bool:
         return any(a is b or id(b) in self._links.get(id(a), ()) for a in first for b in second)
 
+    def hold(self, holder: list[Any], objects: Iterable[Any]) -> None:
+        """A list of run-time length has a copy of each of these, which a write to the object would miss."""
+        for obj in objects:
+            self._held.setdefault(id(holder), {})[id(obj)] = obj
+            self._holders.setdefault(id(obj), {})[id(holder)] = holder
+
+    def held_by(self, holder: list[Any]) -> list[Any]:
+        held = [obj for key in self.closure([holder]) for obj in self._held.get(key, {}).values()]
+        return list(self.closure(held).values())
+
     def reached_by_write(self, obj: Any) -> list[Any]:
-        """A list of unknown length is linked with its items too, which a change of the list leaves alone."""
-        others = self._links.get(id(obj), {}).values()
-        if isinstance(obj, Tensor):
-            return list(others)
-        return [
-            other for other in others if type(other) is type(obj) or (items_of(other) and not items_of(obj))
-        ]
+        same = self.closure([obj])
+        holders = self.closure(holder for key in same for holder in self._holders.get(key, {}).values())
+        return [other for other in (same | holders).values() if other is not obj]
 
     def spoil(self, obj: Any, reason: Unusable) -> None:
         self._alive[id(obj)] = obj

@@ -31,6 +31,8 @@ class Describer:
     def place(self, place: Place) -> Form:
         if isinstance(place, VariablePlace):
             return self.value(place.state())
+        if spoiled := self._tracer.spoiled(place.obj):
+            return Broken(spoiled)
         if isinstance(place, TensorPlace):
             return replace(self._tensor(place.obj), originals=(), root=None)
         if isinstance(place, ArrayPlace):

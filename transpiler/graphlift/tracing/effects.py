@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..tensor.core import Tensor, assign, setting
+import numpy as np
+
+from ..tensor.core import Tensor, assign, setting, wrap
 from ..tensor.core.dispatch import touch
 from .guards import cell_contents
 from .outside import Input, Shadow, Variable
@@ -36,16 +38,12 @@ def changed_shadows(tracer: Tracer) -> list[Shadow]:
     return [s for s in tracer.outside.shadows.values() if not is_unchanged(s.initial, take_apart(s.copy))]
 
 
-def plan_writes(tracer: Tracer, planner: Planner) -> list[tuple[Input, int, Effect]]:
-    """For each outside tensor that was written: its input, the position of its new value, and the step."""
-    writes = []
-    for given in [given for given in tracer.outside.inputs.values() if given.written]:
-        now = given.stand_in
-        is_tracked = not now._stop_gradient and now._origin is not None
-        position = planner.output(now._data, is_tracked)
-        plans = (planner.plan(now), lambda outcome, position=position: outcome.results[position])
-        writes.append((given, position, Effect(_assign_tracked if is_tracked else _assign, plans)))
-    return writes
+def plan_writes(tracer: Tracer, planner: Planner) -> list[Input]:
+    """The outside tensors that were written. Their new values are the first outputs, in the same order."""
+    written = [given for given in tracer.outside.inputs.values() if given.written]
+    for now in (given.stand_in for given in written):
+        planner.output(now._data, not now._stop_gradient and now._origin is not None)
+    return written
 
 
 def plan_effects(tracer: Tracer, planner: Planner) -> list[Effect]:
@@ -57,7 +55,7 @@ def plan_effects(tracer: Tracer, planner: Planner) -> list[Effect]:
     effects += [_plan_refill(shadow, planner) for shadow in changed_shadows(tracer)]
     for key, given in list(tracer.outside.inputs.items()):
         now = given.stand_in
-        if key in tracer.gradients:
+        if key in tracer.gradients and now._grad is not given.real._grad:
             effects.append(
                 Effect(setattr, (planner.plan(now), planner.plan("_grad"), planner.plan(now._grad)))
             )
@@ -88,15 +86,12 @@ def _plan_refill(shadow: Shadow, planner: Planner) -> Effect:
     )
 
 
-def _assign(target: Tensor, value: Tensor) -> None:
-    if target._root is None:
-        target._data, target._shared = value._data, value._shared
+def commit_write(target: Tensor, value: np.ndarray | Tensor) -> None:
+    """Store a result: the array of a plain run, or the tensor of one that gradients flow through."""
+    if type(value) is np.ndarray and target._root is None:
+        target._data, target._shared = value, False
         touch(target)
     else:
-        with setting(grad_enabled=False):
+        value = value if isinstance(value, Tensor) else wrap(value)
+        with setting(grad_enabled=not value._stop_gradient):
             assign(target, value)
-
-
-def _assign_tracked(target: Tensor, value: Tensor) -> None:
-    with setting(grad_enabled=True):
-        assign(target, value)

@@ -7,6 +7,7 @@ two. A Form lists the `types` of its holes, `flatten`s a description into Values
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -226,7 +227,7 @@ class Growing(Form):
             rows = [Flat() for _ in getattr(described, "parts", ())]
             for row, part in zip(rows, described.parts if rows else ()):
                 flatten(self.element, part, row)
-                origins += [origin for listed in row.origins for origin in listed]
+                context.recorder.aliases.hold(described.obj, itertools.chain(*row.origins))
             flat.values.append(_dim_value(len(rows)))
             for column, type in enumerate(self.column_types()):
                 items = [row.values[column] for row in rows]

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 # A container of constants with more items than this is compared whole, and none becomes a symbol.
 MAX_ITEMISED = 16
+BLIND_APPENDS = "appends to outside lists are replayed without reading them"
 
 
 @dataclass(eq=False)
@@ -88,6 +89,7 @@ class Outside:
         self.inputs: dict[int, Input] = {}  # by the id of the stand-in
         self.shadows: dict[int, Shadow] = {}  # by the id of the copy
         self.variables: dict[Hashable, Variable] = {}
+        self._unread: dict[int, Any] = {}  # id of a list that is only appended to -> what stands for it
         self.layers: list[Layer] = []
         self.distinct: list[Source] = []
         self.arguments: set[int] = set()  # the stand-ins found in the call's arguments
@@ -115,8 +117,8 @@ class Outside:
         """Guard a value that was read at `source`, and give what the trace should see of it."""
         guards, kind = self._guards, type(real)
         if (
-            kind is int
-            and (symbol := self._tracer.symbols.integer(source, real, key or source.label)) is not None
+            kind in (int, float)
+            and (symbol := self._tracer.symbols.number(source, real, key or source.label)) is not None
         ):
             return symbol
         if (
@@ -124,6 +126,9 @@ class Outside:
         ) or is_library_function(real):
             self._guard_constant(real, source)
             return real
+        if id(real) in self._unread:
+            self._tracer.rolling.append(BLIND_APPENDS)
+            self._tracer.refuse("unsupported", f"`{source.label}` is read after it was appended to.")
         if id(real) in self._seen:
             _, traced, first = self._seen[id(real)]
             source = source._replace(stable=source.stable and (first.stable or isinstance(real, Layer)))
@@ -300,6 +305,21 @@ class Outside:
             self.distinct.append(source)
         return self._remember(real, copy, source)
 
+    def unread_list(self, real: list[Any], source: Source) -> Any:
+        """What stands for a list whose contents stay unguarded; `None` if they have been read."""
+        if id(real) in self._seen:
+            return None
+        source = self._guards.variable(source._replace(stable=False))
+        if id(real) in self._unread:
+            first = self.source(self._unread[id(real)])
+            self._guards.check(source, f"{{}} is {first.code}", f"{{}} is {first.label}")
+        else:
+            self._guards.check(source, "type({}) is list", "{} is a list")
+            self._unread[id(real)] = Marker(source.label)
+            self._sources[id(self._unread[id(real)])] = source
+            self.distinct.append(source)
+        return self._unread[id(real)]
+
     # Variables
 
     def variable(
@@ -308,7 +328,9 @@ class Outside:
         """The variable known by `key`, whose value outside is `real` and is found at `source`."""
         if key not in self.variables:
             # Ints of different Layers are different settings, not one value that varies.
-            initial = Pending(lambda: self.wrap(real, source, key=key if source.stable else None), real)
+            initial = Pending(
+                lambda: self.wrap(real, source, key=key if source.stable else None), real, source
+            )
             self.variables[key] = Variable(types.CellType(initial), initial, owner, name, store)
         return self.variables[key]
 

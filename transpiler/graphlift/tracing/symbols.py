@@ -28,11 +28,11 @@ DIM_CODE: dict[str, Callable[[str, str], str]] = {
 
 @dataclass
 class History:
-    """The values that each int and size of one function had when it was traced."""
+    """The values that each number and size of one function had when it was traced."""
 
-    seen: dict[Hashable, set[int]] = field(default_factory=dict)
+    seen: dict[Hashable, set[float]] = field(default_factory=dict)
 
-    def varies(self, key: Hashable, value: int) -> bool:
+    def varies(self, key: Hashable, value: float) -> bool:
         self.seen.setdefault(key, set()).add(value)
         return len(self.seen[key]) > 1
 
@@ -47,6 +47,7 @@ class Symbols:
         self._known: dict[Symbol | Value, tuple[Source, Any]] = {}
         self._declared: set[Symbol] = set()
         self._shared: dict[Hashable, Dim] = {}
+        self.has_varying = False
         self.inputs: dict[Value, Source] = {}
         # Sizes that only an InputSpec left open; they belong to the outermost block like backed ones.
         self.outermost: set[Symbol] = set()
@@ -63,7 +64,7 @@ class Symbols:
 
     def _dynamic_symbol(self, source: Source, value: int) -> Symbol:
         low = next(n for n in range(len(self._specialized) + 1) if n not in self._specialized)
-        source = self._guards.variable(source._replace(stable=False))
+        source, self.has_varying = self._guards.variable(source._replace(stable=False)), True
         self._guards.check(
             source, f"type({{}}) is int and {low} <= {{}} < 2**62", f"{{}} is an int, at least {low}"
         )
@@ -71,11 +72,24 @@ class Symbols:
             self._guards.check(source, f"{{}} not in {others}", f"{{}} is none of {others}")
         return self._symbol(source, value, low)
 
-    def integer(self, source: Source, value: int, key: Hashable) -> Number | None:
-        """A Number for an int that has been seen to vary."""
-        if not self._is_dynamic(key, value):
+    def number(self, source: Source, value: Any, key: Hashable) -> Number | None:
+        """A Number for an int or float that has been seen to vary."""
+        if type(value) is int:
+            return (
+                self._bound_input(self._dynamic_symbol(source, value))
+                if self._is_dynamic(key, value)
+                else None
+            )
+        if self._history is None or not self._history.varies((key, float), value):
             return None
-        return self._bound_input(self._dynamic_symbol(source, value))
+        source, self.has_varying = self._guards.variable(source._replace(stable=False)), True
+        self._guards.check(source, "type({}) is float", "{} is a float")
+        return self._scalar_input(float, source, value)
+
+    def _scalar_input(self, kind: type, source: Source, value: Any) -> Number:
+        term = self._builder.input(TensorType(KIND_DTYPES[kind], ()))
+        self.inputs[term], self._known[term] = source, (source, value)
+        return Number(term)
 
     def _bound_input(self, symbol: Symbol) -> Number:
         value = self._builder.input(TensorType(INT64, ()))
@@ -158,6 +172,4 @@ class Symbols:
             if value >= 0:
                 self._guards.check(source, "{} >= 0", "{} is not negative")
             return self._bound_input(self._symbol(source, int(value), 0 if value >= 0 else None))
-        term = self._builder.input(TensorType(KIND_DTYPES[kind], ()))
-        self.inputs[term], self._known[term] = source, (source, value)
-        return Number(term)
+        return self._scalar_input(kind, source, value)

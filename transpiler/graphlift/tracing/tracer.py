@@ -379,6 +379,7 @@ class Tracer(Recorder):
         tensor = self.stand_in(tensor)
         if any(region.is_older(tensor) for region in self.regions):
             self.refuse("unsupported", "a gradient is stored under a condition or in a loop on a tensor.")
+        self.grad_of(tensor)  # guards the old one, so that putting it back needs no effect
         tensor._grad = self.gradients[id(tensor)] = grad
 
 

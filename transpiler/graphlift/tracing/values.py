@@ -51,6 +51,7 @@ class Pending:
 
     fetch: Callable[[], Any]
     real: Any = None
+    source: Any = None
     fetched: bool = False
 
     def get(self) -> Any:

@@ -48,8 +48,11 @@ def is_library_file(name: str) -> bool:
 @functools.cache
 def is_user_file(name: str) -> bool:
     """Whether code from this file is neither graphlift's nor the standard library's."""
-    is_standard = name.startswith((STANDARD_FOLDER, "<frozen ")) and "-packages" not in name
-    return not (is_library_file(name) or is_standard)
+    frozen = name.removeprefix("<frozen ").removesuffix(">").partition(".")[0]
+    is_standard = name.startswith(STANDARD_FOLDER) and "-packages" not in name
+    return not (
+        is_library_file(name) or is_standard or (name[:1] == "<" and frozen in sys.stdlib_module_names)
+    )
 
 
 def user_location() -> Location | None:
