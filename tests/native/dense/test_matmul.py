@@ -15,7 +15,7 @@ def dense_layer(model, x, columns):
 @every_target
 def test_weights_of_every_shape(target):
     model = Model()
-    shapes = [(1, 16, 16), (1, 259, 203), (1, 33, 3), (8, 127, 131), (67, 301, 100), (200, 5, 24), (9, 40, 1)]
+    shapes = [(1, 16, 16), (1, 259, 203), (1, 33, 3), (8, 127, 131), (67, 301, 100), (810, 5, 24), (9, 40, 1)]
     model.finish(*(dense_layer(model, model.input(m, k), n) for m, k, n in shapes)).check(target=target)
 
 

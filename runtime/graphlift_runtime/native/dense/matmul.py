@@ -73,7 +73,7 @@ class _Matmul(Product):
         else:
             width = panel_width(call.b.target, left.dtype.itemsize, (rows, columns))
         super().__init__(call, (dims.product(batch), rows, left.shape[-1], columns), width, is_packed)
-        self.is_packed, self.leading = is_packed, [call.dim(size) for size in batch]
+        self.leading = [call.dim(size) for size in batch]
 
     @contextmanager
     def runs(self, batch: Index, rows: Sequence[Index], begin: Index, end: Index) -> Iterator[Run]:
@@ -86,7 +86,7 @@ class _Matmul(Product):
         right, leading = self.call.inputs[1], unravel(batch, self.leading)
         if self.is_packed:
             return packed_panel(right, leading, number)
-        return Panel(broadcast_at(right, leading) + number * self.width, right.strides[-2], self.columns)
+        return Panel(broadcast_at(right, leading) + number * self.width, right.strides[-2])
 
     def store(self, batch: Index, row: Index, column: Index, value: Value, mask: Value | None) -> None:
         self.call.store([*unravel(batch, self.leading), row, column], value, mask)

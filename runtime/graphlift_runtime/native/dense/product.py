@@ -28,9 +28,11 @@ from graphlift_runtime.native.llvm import Index, Type, Value
 from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.native.support.pool import parallel_for
 
-# A tile this small is finished straight from its registers. A larger one goes through the stack, so
+# A tile this small is finished straight from its registers. A larger one goes through memory, so
 # that the epilogue is written once for all its rows.
 _MOST_INLINED_VECTORS = 8
+# So is any tile of a large product this shallow, where the trip through memory would show.
+_MOST_INLINED_DEPTH, _LEAST_INLINED_TILES = 24, 100
 
 
 class Run(NamedTuple):
@@ -42,6 +44,16 @@ class Run(NamedTuple):
     length: Index
 
 
+class _Block(NamedTuple):
+    """One thread's piece of work: tiles `first` to `last` over one panel, and room for their sums."""
+
+    batch: Index
+    first: Index
+    last: Index
+    panel: Index
+    sums: Value
+
+
 class Product:
     """A stack of `batch` products of `[rows, depth]` by `[depth, columns]`, in panels `width` wide.
 
@@ -51,30 +63,34 @@ class Product:
     def __init__(
         self, call: Call, shape: tuple[Dim, Dim, Dim, Dim], width: int, is_packed: bool, grain: int = 1
     ) -> None:
-        self.call, self.b, self.width = call, call.b, width
+        self.call, self.b, self.width, self.is_packed = call, call.b, width, is_packed
         self.element = Type.of(call.node.outputs[0].dtype)
         self.batch, self.rows, self.depth, self.columns = map(call.dim, shape)
         _, rows, depth, columns = map(estimate, shape)
         target, size = self.b.target, self.element.size
         self.lanes = self.b.lanes(self.element)
-        self.vectors = ceil_div(width, self.lanes)
-        self.height = tile_height(target, self.vectors, self.rows)
+        self.pitch = ceil_div(width, self.lanes) * self.lanes
+        self.height = tile_height(target, self.pitch // self.lanes, self.rows)
 
-        most_depth = max(target.l2_bytes // 8 // (width * size * grain), 1) * grain
-        self.is_deep = isinstance(self.depth, Value) or depth > most_depth
-        if isinstance(self.depth, int) and self.is_deep:
-            most_depth = ceil_div(depth // grain, ceil_div(depth, most_depth)) * grain
-        self.is_deep &= isinstance(self.rows, Value) or rows > self.height
-        self.depth_block = most_depth
+        # A deep product goes over its tiles several times, each with a stretch of the panel that fits.
+        self.stretch = max(target.l2_bytes // 8 // (width * size * grain), 1) * grain
+        is_deep = isinstance(self.depth, Value) or depth > self.stretch
+        if isinstance(self.depth, int) and is_deep:
+            self.stretch = ceil_div(depth // grain, ceil_div(depth, self.stretch)) * grain
+        self.is_deep = is_deep and (isinstance(self.rows, Value) or rows > self.height)
 
+        # Where all the panels stay in L2, a block's rows stay in L1. Otherwise they take half of L2.
         tile_bytes = max(depth, 1) * self.height * size
         self.is_resident = depth * columns * size <= target.l2_bytes // 4
         if self.is_resident:
             self.block_tiles = min(max(target.l1_bytes // 2 // tile_bytes, 4), 16)
         else:
             self.block_tiles = min(max(target.l2_bytes // 2 // tile_bytes, 24), 48)
+
         self.likely_tiles = ceil_div(rows, self.height)
         self.looks_ahead = is_packed and not self.is_resident and self.likely_tiles > 1
+        self.is_shallow = isinstance(self.depth, int) and depth <= _MOST_INLINED_DEPTH
+        self.is_shallow &= self.likely_tiles >= _LEAST_INLINED_TILES
 
     def runs(
         self, batch: Index, rows: Sequence[Index], begin: Index, end: Index
@@ -97,10 +113,17 @@ class Product:
         is_shared = is_worth_sharing(work)
         blocks = self._block_count(tiles, self.batch * panels) if is_shared is not False else 1
         blocks = b.greatest(blocks, ceil_div(tiles, self.block_tiles))
-        with parallel_for(b, self.batch * blocks * panels, is_shared) as (item, _):
-            batch, block, panel = unravel(item, (self.batch, blocks, panels))
-            cover = partial(self._block, batch, block * tiles // blocks, (block + 1) * tiles // blocks, panel)
-            with_width(b, self.columns, panel, self.width, cover)
+        share = self.block_tiles * self.height * self.pitch
+        scratch = self.call.scratch(self.element, b.target.threads * share) if self.is_deep else None
+        with parallel_for(b, self.batch * blocks * panels, is_shared) as (item, thread):
+            batch, number, panel = unravel(item, (self.batch, blocks, panels))
+            sums = (
+                b.stack(self.element, self.height * self.pitch)
+                if scratch is None
+                else scratch + thread * share
+            )
+            block = _Block(batch, number * tiles // blocks, (number + 1) * tiles // blocks, panel, sums)
+            with_width(b, self.columns, panel, self.width, partial(self._cover, block))
 
     def _block_count(self, tiles: Index, items: Index) -> Index:
         """Threads share out the rows, unless it is better that each reads only its own panels."""
@@ -111,57 +134,64 @@ class Product:
             return blocks
         return self.b.least(ceil_div(blocks, threads) * threads, tiles)
 
-    def _block(self, batch: Index, first: Index, last: Index, number: Index, columns: Index) -> None:
-        """The tiles from `first` to `last`, over the leading `columns` of one panel."""
+    def _cover(self, block: _Block, columns: Index) -> None:
+        """All the work on a block, whose panel has this many columns."""
         b, height = self.b, self.height
-        panel = self.panel(batch, number)
-        panel = panel._replace(readable=None if panel.readable is None else columns)
         computed = columns if isinstance(columns, int) else self.width
         spans = spans_of(computed, self.lanes)
-        is_inlined = not self.is_deep and height * len(spans) <= _MOST_INLINED_VECTORS
-        is_inlined &= isinstance(self.rows, int)
-        pitch = self.vectors * self.lanes
-        kept = b.stack(self.element, height * pitch * (self.block_tiles if self.is_deep else 1))
+        is_inlined = self.is_shallow or height * len(spans) <= _MOST_INLINED_VECTORS
+        is_inlined &= isinstance(self.rows, int) and not self.is_deep
 
         def finish(row: Index, span: Span, total: Value) -> None:
             mask = b.first_lanes(columns - span.start, span.lanes)
-            self.store(batch, row, number * self.width + span.start, total, mask)
+            self.store(block.batch, top + row, block.panel * self.width + span.start, total, mask)
 
         def compute(rows: int) -> None:
             tile = Tile(b, self.element, rows, computed)
             if self.is_deep:
                 with b.when(b.compare("gt", begin, 0)):
-                    tile.restore(spot, pitch)
-            indices = [top + row for row in range(rows)]
-            if isinstance(self.rows, Value):
-                indices[1:] = [b.least(index, self.rows - 1) for index in indices[1:]]
-            with self.runs(batch, indices, begin, end) as run:
-                ahead = None
-                if self.looks_ahead:
-                    # What follows in memory is needed next, be it in this panel or the one after.
-                    following, share = panel.pointer + end * self.width, (index - first, last - first)
-                    ahead = lookahead(b, following, self.width, end - begin, *share, self.likely_tiles)
-                    ahead = ahead._replace(pointer=ahead.pointer + (run.offset - begin) * ahead.pace)
-                part = panel._replace(pointer=panel.pointer + run.offset * panel.step)
-                tile.add_products(run.starts, run.step, part, run.length, ahead)
+                    tile.restore(sums, self.pitch)
+            self._accumulate(tile, block, index, columns, begin, end)
             if is_inlined:
                 for row, span, total in tile.sums():
-                    finish(top + row, span, total)
+                    finish(row, span, total)
             else:
-                tile.save(spot, pitch)
+                tile.save(sums, self.pitch)
 
-        stop = b.greatest(self.depth, 1) if self.is_deep else 1
-        with b.loop(0, stop, self.depth_block, nonempty=True) as begin:
-            end = b.least(begin + self.depth_block, self.depth) if self.is_deep else self.depth
-            with b.loop(first, last, nonempty=True) as index:
+        with b.loop(
+            0, b.greatest(self.depth, 1) if self.is_deep else 1, self.stretch, nonempty=True
+        ) as begin:
+            end = b.least(begin + self.stretch, self.depth) if self.is_deep else self.depth
+            with b.loop(block.first, block.last, nonempty=True) as index:
                 top = index * height
-                spot = kept + (index - first) * (height * pitch) if self.is_deep else kept
-                left = self.rows - top
-                with_height(b, self.rows, left, height, compute)
+                sums = block.sums + ((index - block.first) * (height * self.pitch) if self.is_deep else 0)
+                with_height(b, self.rows, self.rows - top, height, compute)
                 if not is_inlined:
                     with (
                         only_if(b, end >= self.depth if self.is_deep else True),
-                        b.loop(0, b.least(left, height), nonempty=True) as row,
+                        b.loop(0, b.least(self.rows - top, height), nonempty=True) as row,
                     ):
                         for span in spans:
-                            finish(top + row, span, b.load(spot + row * pitch + span.start, span.lanes))
+                            finish(row, span, b.load(sums + row * self.pitch + span.start, span.lanes))
+
+    def _accumulate(
+        self, tile: Tile, block: _Block, index: Index, columns: Index, begin: Index, end: Index
+    ) -> None:
+        """Add to the tile of this `index` its products from depth `begin` to `end`."""
+        b, panel = self.b, self.panel(block.batch, block.panel)
+        rows = [index * self.height + row for row in range(tile.rows)]
+        if isinstance(self.rows, Value):
+            rows[1:] = [b.least(row, self.rows - 1) for row in rows[1:]]
+        with self.runs(block.batch, rows, begin, end) as run:
+            ahead = None
+            if self.looks_ahead:
+                # What follows in memory is needed next, be it in this panel or the one after.
+                following, turn = (
+                    panel.pointer + end * self.width,
+                    (index - block.first, block.last - block.first),
+                )
+                ahead = lookahead(b, following, self.width, end - begin, *turn, self.likely_tiles)
+                ahead = ahead._replace(pointer=ahead.pointer + (run.offset - begin) * ahead.pace)
+            readable = None if self.is_packed else columns
+            part = Panel(panel.pointer + run.offset * panel.step, panel.step, readable)
+            tile.add_products(run.starts, run.step, part, run.length, ahead)

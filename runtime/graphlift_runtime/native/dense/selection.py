@@ -66,7 +66,8 @@ class Selector(ChannelsLast):
 
     def node(self, node: Node, operands: list[Value]) -> Sequence[Value]:
         if isinstance(node.op, ops.Fold) and (product := _product_under(node, self._used_once)):
-            operands = [self._spread_windows(*(self.values[x] for x in product.inputs), operands[0].shape)]
+            filters, x = (self.values[value] for value in product.inputs)
+            operands = [self._spread_windows(filters, x, operands[0].shape)]
         results = super().node(node, operands)
         if isinstance(node.op, ops.Matmul) and (scores := scores_under(node.inputs[0], self._used_once)):
             return [self._attention(scores, operands[1], results[0].shape) or results[0]]

@@ -40,11 +40,11 @@ class Panel(NamedTuple):
 
 
 class Lookahead(NamedTuple):
-    """Memory to bring into the L2 cache meanwhile: `pace` elements, or up to `lines` lines, a step."""
+    """Memory to bring into the L2 cache meanwhile: `pace` elements a step, which is at most `limit`."""
 
     pointer: Value
     pace: Index
-    lines: int
+    limit: int
 
 
 def lookahead(
@@ -52,10 +52,9 @@ def lookahead(
 ) -> Lookahead:
     """The share that falls to one of `tiles` tiles of fetching `depth` rows of a panel, from `start`."""
     assert start.type.pointee
-    line = CACHE_LINE // start.type.pointee.size
-    lines = ceil_div(width, line * likely_tiles)
-    pace = b.least(ceil_div(width, tiles), lines * line)
-    return Lookahead(start + tile * depth * pace, pace, lines)
+    limit = max(ceil_div(width, likely_tiles), CACHE_LINE // 2 // start.type.pointee.size)
+    pace = b.least(ceil_div(width, tiles), limit)
+    return Lookahead(start + tile * depth * pace, pace, limit)
 
 
 def spans_of(columns: int, lanes: int) -> list[Span]:
@@ -83,14 +82,14 @@ def panel_width(target: Target, element_size: int, shape: tuple[Dim, Dim]) -> in
     def cost(vectors: int) -> float:
         height = tile_height(target, vectors, rows)
         panels = [
-            sum(_step_cost(tall, wide) * count for tall, count in _pieces(rows, height)) * repeats
+            sum(_step_cost(tall, wide) * count for tall, count in _pieces(rows, height))
             for wide, repeats in _pieces(needed, vectors)
+            for _ in range(repeats)
         ]
-        if rows > height * (3 if needed > _BUSY_SUMS else 1):
+        if rows > 3 * height or needed < _BUSY_SUMS:
             return sum(panels)
-        # Few rows of tiles are shared between threads by whole panels.
-        count = ceil_div(needed, vectors)
-        return sum(panels) * (1 + -count % target.threads / (count + 2))
+        # With so few rows, threads share out whole panels, and the one with the most sets the pace.
+        return target.threads * sum(panels[: ceil_div(len(panels), target.threads)])
 
     vectors = min(range(min(needed, _BUSY_SUMS), 0, -1), key=cost)
     return sum(span.lanes for span in spans_of(min(columns, vectors * lanes), lanes))
@@ -179,13 +178,12 @@ class Tile:
             None if panel.readable is None else b.first_lanes(panel.readable - span.start, span.lanes)
             for span in self.spans
         ]
+        if ahead:
+            for offset in range(0, count * ahead.limit, CACHE_LINE // self.element.size):
+                b.prefetch(ahead.pointer + first * ahead.pace + offset, 2)
         for k in range(count):
             line = panel.pointer + first * panel.step + k * panel.step
             vectors = [b.load(line + span.start, span.lanes, mask) for span, mask in zip(self.spans, masks)]
-            if ahead:
-                wanted = ahead.pointer + (first + k) * ahead.pace
-                for index in range(ahead.lines):
-                    b.prefetch(wanted + index * CACHE_LINE // self.element.size, 2)
             sums = sets[k % len(sets)]
             for row, start in enumerate(starts):
                 factor = b.load(start + first * step + k * step)
