@@ -315,7 +315,7 @@ class Outside:
             self._guards.check(source, f"{{}} is {first.code}", f"{{}} is {first.label}")
         else:
             self._guards.check(source, "type({}) is list", "{} is a list")
-            self._unread[id(real)] = Marker(source.label)
+            self._unread[id(real)] = object()
             self._sources[id(self._unread[id(real)])] = source
             self.distinct.append(source)
         return self._unread[id(real)]
