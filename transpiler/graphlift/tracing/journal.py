@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import types
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -133,6 +134,18 @@ class Region:
     def changed(self) -> list[Place]:
         return [place for place in self.places.values() if place.has_changed()]
 
-    def undo(self) -> None:
-        for place in self.changed():
+    def undo(self) -> list[tuple[Place, Any]]:
+        """Put everything back. Gives each place that had changed, with the state that it had reached."""
+        reached = [(place, place.state()) for place in self.changed()]
+        for place, _ in reached:
+            place.put(place.before)
+        return reached
+
+    @contextlib.contextmanager
+    def redone(self, states: list[tuple[Place, Any]]) -> Iterator[None]:
+        """Bring back what `undo` gave, for the length of a `with` block."""
+        for place, state in states:
+            place.put(state)
+        yield
+        for place, _ in states:
             place.put(place.before)

@@ -43,6 +43,7 @@ class Path:
     test: Any = True
     failure: BaseException | None = None
     changes: dict[int, Form] = field(default_factory=dict)
+    states: list[tuple[Place, Any]] = field(default_factory=list)
 
 
 @contextlib.contextmanager
@@ -82,7 +83,7 @@ def follow(tracer: Tracer, region: Region, path: Path, action: Callable[[], None
                 tracer.refuse("cannot-merge", "gradients are switched on or off on one path only.")
             describer = Describer(tracer, region)
             path.changes = {id(place.obj): describer.place(place) for place in region.changed()}
-    region.undo()
+    path.states = region.undo()
 
 
 def settle_form(place: Place, form: Form) -> Form:
@@ -151,7 +152,8 @@ def branch(tracer: Tracer, test: Number, then: Callable[[], Any], otherwise: Cal
     alive = [path for path in paths if not path.failure]
     places = [region.places[key] for key in dict.fromkeys(itertools.chain(*(path.changes for path in alive)))]
     for path in alive:
-        with along(tracer, path):
+        # A variable that this path left alone may still name something that it wrote to.
+        with along(tracer, path), region.redone(path.states):
             describer = Describer(tracer, region)
             path.changes.update(
                 {id(p.obj): describer.place(p) for p in places if id(p.obj) not in path.changes}
