@@ -69,9 +69,8 @@ class AttributeEncoder:
         if isinstance(item, np.ndarray):
             return self._constant(item)
         if dataclasses.is_dataclass(item):
-            return {
-                key: self.encode(getattr(item, key), of) for key, of in annotations_of(type(item)).items()
-            }
+            kind: Any = type(item)
+            return {key: self.encode(getattr(item, key), of) for key, of in annotations_of(kind).items()}
         return dims.fold(item, int, str, APPLICATIONS)
 
     def _constant(self, array: np.ndarray) -> str:

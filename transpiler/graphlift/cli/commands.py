@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import enum
+import io
+import sys
 import zipfile
 from pathlib import Path
 from typing import Annotated, Any
@@ -237,5 +239,7 @@ def _write_text(path: Path, text: str) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the console's encoding
     with reporting_faults():
         app(prog_name="graphlift")

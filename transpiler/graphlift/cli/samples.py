@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import io
+import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlift_runtime.ir import Dim, Program
+from graphlift_runtime.ir import Dim, Program, Value
 from graphlift_runtime.signature import Signature
 from graphlift_runtime.storage import Method
 
@@ -23,16 +24,28 @@ from .faults import Fault, describe_error, users_code
 # Takes an array for each input of the Program, and gives the outputs as the model nests them.
 Reference = Callable[[list[np.ndarray]], Any]
 
+
+class Trial(NamedTuple):
+    """Sizes for an open first axis and for other open axes, and the ranges of the values."""
+
+    first: int
+    other: int
+    sizes_differ: bool
+    floats: tuple[float, float]
+    integers: tuple[int, int]  # they are often indices or lengths, so they stay small
+
+
 # A model may take only some sizes and values, so these are tried in order until enough have run.
-# (open size of a first axis, of other axes, whether open sizes differ, least value)
 TRIALS = (
-    (2, 5, True, -1),
-    (1, 1, False, 0),
-    (3, 8, False, -1),
-    (2, 32, False, 0),
-    (1, 64, False, 1),
-    (1, 224, False, 0),
+    Trial(2, 5, True, (-1, 1), (0, 3)),
+    Trial(1, 1, False, (0, 2), (0, 1)),
+    Trial(3, 8, False, (-1, 1), (0, 3)),
+    Trial(2, 32, False, (0, 2), (0, 1)),
+    Trial(1, 64, False, (1, 3), (1, 1)),
+    Trial(1, 224, False, (0, 2), (0, 1)),
 )
+# With many open axes, the larger trials would not fit in memory.
+MAX_GROWTH = 1 << 24
 # Seeded values may keep a loop from ever ending.
 MAX_RUNS_OF_A_LINE = 50_000
 
@@ -55,7 +68,12 @@ def take_samples(method: Method, reference: Reference, example: dict[str, Any], 
             return [Sample(inputs, reference(inputs))]
     samples, failures = [], []
     for seed, trial in enumerate(TRIALS):
-        inputs = _seeded_inputs(method.program, np.random.default_rng(seed), *trial)
+        sizes = _open_sizes(method.program, trial)
+        growth = [math.prod(sizes.get(dim, 1) for dim in value.shape) for value in method.program.inputs]
+        if seed and max(growth, default=1) > MAX_GROWTH:
+            continue
+        random = np.random.default_rng(seed)
+        inputs = [_seeded(value, sizes, trial, random) for value in method.program.inputs]
         try:
             with _bounded_loops(), contextlib.redirect_stdout(io.StringIO()):
                 samples.append(Sample(inputs, reference(inputs)))
@@ -69,28 +87,21 @@ def take_samples(method: Method, reference: Reference, example: dict[str, Any], 
     return samples
 
 
-def _seeded_inputs(
-    program: Program, random: np.random.Generator, first: int, other: int, differ: bool, least: int
-) -> list[np.ndarray]:
+def _open_sizes(program: Program, trial: Trial) -> dict[Dim, int]:
     sizes: dict[Dim, int] = {}
-
-    def size_of(axis: int, dim: Dim) -> int:
-        return (
-            dim
-            if isinstance(dim, int)
-            else sizes.setdefault(dim, (other if axis else first) + differ * len(sizes))
-        )
-
-    arrays = []
     for value in program.inputs:
-        shape = [size_of(axis, dim) for axis, dim in enumerate(value.shape)]
-        # Integers are often indices or lengths, so they stay small.
-        if value.dtype.kind in "fc":
-            drawn = random.uniform(least, least + 2, shape)
-        else:
-            drawn = random.integers(max(least, 0), 2 if value.dtype.kind == "b" or least >= 0 else 4, shape)
-        arrays.append(np.asarray(drawn).astype(value.dtype))
-    return arrays
+        for symbol, axis in value.bare_symbols():
+            sizes.setdefault(
+                symbol.dim, (trial.other if axis else trial.first) + trial.sizes_differ * len(sizes)
+            )
+    return sizes
+
+
+def _seeded(value: Value, sizes: dict[Dim, int], trial: Trial, random: np.random.Generator) -> np.ndarray:
+    shape = [sizes.get(dim, dim) for dim in value.shape]
+    if value.dtype.kind in "fc":
+        return np.array(random.uniform(*trial.floats, shape), value.dtype)
+    return np.array(random.integers(*trial.integers, shape, endpoint=True), value.dtype)
 
 
 class EndlessLoop(BaseException):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import linecache
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,24 +65,31 @@ def _trace_model(target: Any, input_spec: Sequence[Any] | None) -> Model:
         if isinstance(target, Layer)
         else getattr(getattr(target, "function", target), "__self__", None)
     )
-    layers = owner.sublayers(include_self=True) if isinstance(owner, Layer) else []
-    modes = [layer.training for layer in layers]
-    try:
-        for layer in layers:
-            layer.training = False
+    layer = owner if isinstance(owner, Layer) else Layer()
+    with _in_eval_mode(layer):
         exports = _trace_methods(target, input_spec)
-    finally:
-        for layer, mode in zip(layers, modes):
-            layer.training = mode
-
-    known = owner.state_dict() if isinstance(owner, Layer) else {}
-    weights = _name_weights(exports.values(), known)
+        weights = _name_weights(exports.values(), layer.state_dict())
+        arrays = {name: share(tensor) for name, tensor in weights.items()}
     methods = {name: _method(export) for name, export in exports.items()}
     frozen = frozenset(name for name, tensor in weights.items() if tensor.stop_gradient)
     source = {
         line: text for export in exports.values() for line, text in _source_lines(export.program).items()
     }
-    return Model(methods, {name: share(tensor) for name, tensor in weights.items()}, frozen, source)
+    return Model(methods, arrays, frozen, source)
+
+
+@contextlib.contextmanager
+def _in_eval_mode(layer: Layer) -> Iterator[None]:
+    modes = [(each, each.training) for each in layer.sublayers(include_self=True)]
+    was_training = layer.training
+    layer.eval()
+    try:
+        yield
+    finally:
+        if was_training:
+            layer.train()  # a subclass may do more in it than set the flags
+        for each, mode in modes:
+            each.training = mode
 
 
 def _trace_methods(target: Any, input_spec: Sequence[Any] | None) -> dict[str, Export]:
@@ -98,7 +106,7 @@ def _trace_methods(target: Any, input_spec: Sequence[Any] | None) -> dict[str, E
     return exports | {name: trace_export(getattr(target, name), None) for name in others}
 
 
-def _name_weights(exports: Any, known: dict[str, Tensor]) -> dict[str, Tensor]:
+def _name_weights(exports: Iterable[Export], known: dict[str, Tensor]) -> dict[str, Tensor]:
     """Give each weight its key in the state dict, or a number, and the same one in every method."""
     names = {id(tensor): name for name, tensor in reversed(known.items())}
     weights: dict[str, Tensor] = {}

@@ -62,7 +62,7 @@ def _record_cond(pred: Any, true_fn: Branch, false_fn: Branch) -> Any:
         with builder.inside(block):
             results.append(function() if function else None)
             block.results = _values(results[-1])
-    _check_alike(*results, "the two sides of a branch give")
+    _check_alike(results[0], results[1], "the two sides of a branch give")
     builder.location = user_location()
     return _refilled(results[0], builder.cond(test, *blocks))
 

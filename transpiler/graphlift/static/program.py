@@ -108,6 +108,6 @@ def data(name: str, shape: Sequence[int | None], dtype: Any = None, lod_level: i
     if any(size is not None and size < -1 for size in shape):
         raise ValueError(f"the shape {list(shape)} has a negative size")
     sizes = tuple(builder.symbol().dim if size in (None, -1) else int(size) for size in shape)
-    tensor = wrap(builder.input(ir.TensorType(to_dtype(dtype or default_dtype()), sizes), name))
+    tensor: Any = wrap(builder.input(ir.TensorType(to_dtype(dtype or default_dtype()), sizes), name))
     tensor.name = name
     return tensor

@@ -33,7 +33,7 @@ class Graph:
         nodes = [node for node in block.nodes if not isinstance(node.op, ops.Constant)]
         made = [[param] for param in params] + [list(node.outputs) for node in nodes]
         row_of = {value: row for row, values in enumerate(made) for value in values}
-        read = [[] for _ in params] + [_reads(node) for node in nodes] + [block.results]
+        read: list[list[Value]] = [[] for _ in params] + [_reads(node) for node in nodes] + [block.results]
         lanes = Lanes([{row_of[value] for value in values if value in row_of} for values in read])
 
         rows = [self._row("div", lanes.row(row), opening, [param], []) for row, param in enumerate(params)]
