@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 import graphlift
+from graphlift.jit.export import trace_export
 from graphlift.tensor.core import Recorder, present, setting, wrap
 from graphlift_runtime.backends import compile_program
 from graphlift_runtime.ir import TensorType, verify
@@ -37,7 +38,12 @@ def program_of(case, symbolic):
     """The Program for a case, and the arrays of its weights."""
     sizes = {} if symbolic else SIZES[0]
     types = [(each.dtype, [sizes.get(size, size) for size in each.shape]) for each in case.inputs]
-    return record_program(functools.partial(case.call, graphlift), *types)
+    if not case.converted:
+        return record_program(functools.partial(case.call, graphlift), *types)
+    case.run(graphlift)  # builds the case's Layers
+    spec = [graphlift.static.InputSpec(shape, dtype) for dtype, shape in types]
+    export = trace_export(lambda inputs: case.call(graphlift, *inputs), [spec])
+    return export.program, [weight.numpy() for weight in export.weights]
 
 
 def compiled(case, backend, symbolic):

@@ -76,6 +76,8 @@ class Case:
     smooth: bool = True
     # The least value of a named size at which a symbolic Program must do what eager mode does.
     least: int = 0
+    # True where the call loops on sizes or values, so that its Program needs the tracer.
+    converted: bool = False
 
     def __repr__(self):
         return f"{self.table}.{self.name}"

@@ -83,3 +83,13 @@ def test_identities_that_shapes_need():
     assert Relation(A - A // 2, ">=").decide() is True
     assert Relation(P, "==").decide() is False
     assert Relation(A - B, ">=").decide() is None and Relation(Z, ">=").decide() is None
+
+
+@pytest.mark.parametrize(
+    "rounded", [lambda n: n + (4 - n % 4) % 4, lambda n: n + -n % 4, lambda n: n + 4 - n % 4]
+)
+def test_a_size_padded_to_a_multiple_divides_exactly(rounded):
+    symbol = Symbol("n")
+    size = rounded(symbol.dim)
+    assert size // 4 * 4 == size
+    assert [dims.substitute(size, {symbol: n}) for n in range(9)] == [rounded(n) for n in range(9)]

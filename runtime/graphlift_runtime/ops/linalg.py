@@ -18,7 +18,7 @@ class Lapack(Op, abstract=True):
             raise TypeError(f"{self.name} does not take {x.dtype}")
         expect(self, x.rank >= 2, f"it takes matrices, not {x}")
         if square:
-            check.same(*x.shape[-2:], f"{self.name} takes square matrices, not the shape {{}}", x.shape)  # type: ignore[call-arg]
+            check.same(x.shape[-2], x.shape[-1], f"{self.name} takes square matrices, not {{}}", x.shape)
         return x.shape[:-2], x.shape[-2], x.shape[-2 if square else -1]
 
     def effect(self, *operands: Any) -> Effect:

@@ -114,7 +114,7 @@ def sizes_and_dtype(given: tuple[Any, ...], shape: Any, dtype: Any) -> tuple[Any
         raise TypeError("the argument 'shape' is missing")
     if shape is not None:
         return shape, dtype
-    if len(given) > 1 and (isinstance(given[0], list | tuple) or getattr(given[0], "ndim", 0)):
+    if len(given) > 1 and (isinstance(given[0], list | tuple) or getattr(given[0], "ndim", 0) > 0):
         return given[0], given[1]
     return spread(given), dtype
 

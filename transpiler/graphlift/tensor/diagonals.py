@@ -51,13 +51,13 @@ def triu(x: Tensor, diagonal: int = 0) -> Tensor:
 
 
 @public
-def tril_indices(row: int, col: int | None = None, offset: int = 0, dtype: Any = "int64") -> Tensor:
+def tril_indices(row: Any, col: Any = None, offset: int = 0, dtype: Any = "int64") -> Tensor:
     is_kept = _offsets(to_dim(row), to_dim(row if col is None else col)) <= offset
     return cast(stack(is_kept.nonzero(True)), to_dtype(dtype))
 
 
 @public
-def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: Any = "int64") -> Tensor:
+def triu_indices(row: Any, col: Any = None, offset: int = 0, dtype: Any = "int64") -> Tensor:
     is_kept = _offsets(to_dim(row), to_dim(row if col is None else col)) >= offset
     return cast(stack(is_kept.nonzero(True)), to_dtype(dtype))
 

@@ -174,16 +174,18 @@ class Members:
         with setting(grad_enabled=False):
             assign(self, value)
 
+    @with_shared_keywords
     def new_full(self: Any, size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
         return creation.full(size, fill_value, creation.dtype_or(dtype, self.np_dtype))
 
+    @with_shared_keywords
     def new_zeros(self: Any, *sizes: Any, shape: Any = None, dtype: Any = None) -> Tensor:
         return creation.zeros(*sizes, shape=shape, dtype=creation.dtype_or(dtype, self.np_dtype))
 
+    @with_shared_keywords
     def new_ones(self: Any, *sizes: Any, shape: Any = None, dtype: Any = None) -> Tensor:
         return creation.ones(*sizes, shape=shape, dtype=creation.dtype_or(dtype, self.np_dtype))
 
-    new_full, new_zeros, new_ones = map(with_shared_keywords, (new_full, new_zeros, new_ones))
     new_empty = new_zeros
 
 

@@ -25,7 +25,7 @@ EVERYTHING = slice(None)
 class Key(NamedTuple):
     """A parsed key. `picks` pairs an axis of the view with the index tensor or mask that starts there."""
 
-    index: ops.Index
+    entries: ops.Index
     shape: Shape
     picks: list[tuple[int, Tensor]]
     contiguous: bool
@@ -122,7 +122,7 @@ def parse(x: Tensor, key: Any) -> Key:
 
 
 def _basic_view(x: Tensor, key: Key) -> Tensor:
-    result = view(x, ops.Slice(key.index), key.contiguous)
+    result = view(x, ops.Slice(key.entries), key.contiguous)
     return result if result.ndim == len(key.shape) else view(result, ops.Reshape(key.shape))
 
 
@@ -169,10 +169,10 @@ def get_item(x: Tensor, key: Any) -> Tensor:
 def set_item(x: Tensor, key: Any, value: Any) -> None:
     parsed, value = parse(x, key), as_tensor(value, x.np_dtype)
     if not parsed.picks:
-        if sum(isinstance(entry, ops.Span) for entry in parsed.index) != len(parsed.shape):
+        if sum(isinstance(entry, ops.Span) for entry in parsed.entries) != len(parsed.shape):
             x = _basic_view(x, parsed)
             parsed = parse(x, ...)
-        write(x, ops.SetValue(parsed.index), _with_rank(value, len(parsed.shape)))
+        write(x, ops.SetValue(parsed.entries), _with_rank(value, len(parsed.shape)))
         return
     (axis, mask), *others = parsed.picks
     if not others and mask.np_dtype == BOOL and dims.product(value.dims) == 1:
