@@ -19,6 +19,16 @@ class Aliases:
         self._holders: dict[int, dict[int, Any]] = {}
         self._alive: dict[int, Any] = {}
         self.spoiled: dict[int, Unusable] = {}
+        # By id: what a run calls each outside tensor, to tell which of them a merged one is.
+        self.numbers: dict[int, int] = {}
+        # By id: tensors whose memory a merged one may share, though no number says so.
+        self.untracked: dict[int, Any] = {}
+
+    def number(self, tensor: Any) -> int:
+        return self.numbers.setdefault(id(tensor), len(self.numbers) + 1)
+
+    def lose_track(self, tensors: Iterable[Any]) -> None:
+        self.untracked.update(self.closure(tensors))
 
     def closure(self, objects: Iterable[Any]) -> dict[int, Any]:
         """The objects and all that they may be, by id."""

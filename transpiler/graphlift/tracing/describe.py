@@ -12,7 +12,7 @@ from graphlift_runtime.ir import Dim
 from graphlift_runtime.ir.dims import symbols_of
 
 from ..tensor.core import Number, Tensor, present
-from .forms import Broken, Dense, Form, Growing, Options, Record, Same, broken, scalar
+from .forms import Broken, Dense, Form, Growing, Options, Record, Same, broken, map_leaves, scalar
 from .journal import ArrayPlace, Place, Region, TensorPlace, VariablePlace
 from .structure import is_constant, take_apart
 from .values import Choice, Pending, Unusable, items_of
@@ -34,7 +34,7 @@ class Describer:
         if spoiled := self._tracer.spoiled(place.obj):
             return Broken(spoiled)
         if isinstance(place, TensorPlace):
-            return replace(self._tensor(place.obj), originals=(), root=None)
+            return replace(self._tensor(place.obj), is_tracked=False, tensor=None, which=0)
         if isinstance(place, ArrayPlace):
             return broken("a NumPy array is written under a condition on a tensor.")
         return self.contents(place.obj)
@@ -53,9 +53,7 @@ class Describer:
         if type(x) in (bool, float) or (type(x) is int and -(2**63) <= x < 2**63):
             return Same(x, scalar(x, type(x)))
         is_older = self._region.is_older(x) if self._region else x in tracer.outside
-        if (is_constant(x) and not (type(x) is tuple and x)) or (
-            x in tracer.outside and not tracer.is_copy(x)
-        ):
+        if (is_constant(x) and not (type(x) is tuple and x)) or self._keeps_identity(x):
             return Same(x)
         if spoiled := tracer.spoiled(x):
             return Same(x) if is_older else Broken(spoiled)
@@ -63,6 +61,12 @@ class Describer:
         if is_older or (isinstance(inner, Broken) and self._holds_nothing_new(x)):
             return Same(x, None if isinstance(inner, Broken) else inner)
         return inner
+
+    def _keeps_identity(self, x: Any) -> bool:
+        """Whether `x` is the caller's, who would notice if a merge put an equal object in its place."""
+        tracer = self._tracer
+        is_container = id(x) in tracer.outside.shadows and not tracer.exporting
+        return x in tracer.outside and (is_container or not tracer.is_copy(x))
 
     def _holds_nothing_new(self, x: Any) -> bool:
         if isinstance(x, types.FunctionType):
@@ -84,16 +88,15 @@ class Describer:
     def _tensor(self, x: Tensor) -> Dense:
         tracer, now = self._tracer, present(x)
         x = tracer.stand_in(x)
-        _, which, originals = tracer.identities.get(id(x), (x, 0, ()))
+        _, which = tracer.identities.get(id(x), (x, 0))
         if id(x) in tracer.outside.inputs and not tracer.exporting:
-            which, originals = 1, (id(x),)
+            which = tracer.aliases.number(x)
         shape = tuple(map(self._size, now.dims))
-        root = x if x._root is None else x._root
-        return Dense(now.np_dtype, shape, not now._stop_gradient, originals, now._data, root, which)
+        return Dense(now.np_dtype, shape, not now._stop_gradient, which != 0, now._data, x, which)
 
     def contents(self, x: Any) -> Form:
         if items := items_of(x):
-            return Growing(self._without_local_sizes(items.element), items, x)
+            return Growing(map_leaves(items.element, self._without_local_sizes), items, x)
         apart = take_apart(x)
         if not apart or id(x) in self._open or hasattr(type(x), "__next__"):
             return broken(f"it is a {type(x).__name__} that only one path makes.")
@@ -104,15 +107,8 @@ class Describer:
         self._open.remove(id(x))
         return record
 
-    def _without_local_sizes(self, form: Form) -> Form:
-        match form:
-            case Dense():
-                return replace(form, shape=tuple(map(self._size, form.shape)))
-            case Record():
-                return replace(form, parts=list(map(self._without_local_sizes, form.parts)))
-            case Options():
-                return replace(form, options=list(map(self._without_local_sizes, form.options)))
-        return form
+    def _without_local_sizes(self, leaf: Form) -> Form:
+        return replace(leaf, shape=tuple(map(self._size, leaf.shape))) if isinstance(leaf, Dense) else leaf
 
     def _choice(self, x: Choice) -> Form:
         possible = self._tracer.possible(x)

@@ -68,13 +68,28 @@ def plan_effects(tracer: Tracer, planner: Planner) -> list[Effect]:
             effects.append(
                 Effect(setattr, tuple(map(planner.plan, (now, "stop_gradient", now._stop_gradient))))
             )
+    _refuse_lost_sharing(tracer, planner.planned() + [shadow.copy for shadow in changed_shadows(tracer)])
     return effects
+
+
+def _refuse_lost_sharing(tracer: Tracer, stored: list[Any]) -> None:
+    """Two pieces of state that are one object on some paths would come out as two, and then drift apart."""
+    aliases = tracer.aliases
+    roots = {
+        id(x): x for x in (x._root if isinstance(x, Tensor) and x._root is not None else x for x in stored)
+    }
+    for x in roots.values():
+        for other in (*aliases.closure([x]).values(), *(aliases.held_by(x) if items_of(x) else ())):
+            if other is not x and id(other) in (aliases.untracked if other in tracer.outside else roots):
+                tracer.refuse(
+                    "maybe-aliased", "a value that the call stores shares memory on some paths only."
+                )
 
 
 def _plan_refill(shadow: Shadow, planner: Planner) -> Effect:
     target = planner.plan(shadow.copy)
-    if items := items_of(shadow.copy):
-        return Effect(list.__setitem__, (target, planner.plan(slice(None)), planner.items(items)))
+    if items_of(shadow.copy):
+        return Effect(list.__setitem__, (target, planner.plan(slice(None)), planner.items(shadow.copy)))
     layout, parts = take_apart(shadow.copy)  # type: ignore[misc]
     keys, values = planner.plan(layout.keys), [planner.plan(part) for part in parts]
 

@@ -8,7 +8,7 @@ two. A Form lists the `types` of its holes, `flatten`s a description into Values
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -51,8 +51,8 @@ class Form:
         """The traced value. Its mutable parts are added to `made`, in the order of `Flat.origins`."""
         raise NotImplementedError
 
-    def realize(self, results: Iterator[Any]) -> Any:
-        """The plain value, from the results of a run."""
+    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
+        """The plain value, from the results of a run and the caller's tensors, by number."""
         raise NotImplementedError
 
 
@@ -89,7 +89,7 @@ class Same(Form):
     def build(self, values: Iterator[Value], made: list[Any]) -> Any:
         return self.value
 
-    def realize(self, results: Iterator[Any]) -> Any:
+    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
         return self.value
 
 
@@ -117,24 +117,24 @@ class Scalar(Form):
         value = next(values)
         return number(_bind(value, self.natural) if self.kind is int else value)
 
-    def realize(self, results: Iterator[Any]) -> Any:
+    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
         return next(results)._data.item()
 
 
 @dataclass
 class Dense(Form):
-    """A tensor. If it may be one of the caller's own, `originals` has their ids, and a hole says which."""
+    """A tensor. One that `is_tracked` may be one of the caller's own, and a hole says which."""
 
     dtype: np.dtype
     shape: tuple[Dim | None, ...]
     needs_gradient: bool
-    originals: tuple[int, ...] = ()
+    is_tracked: bool = False
     value: Value = attached()
-    root: Tensor | None = attached()
-    which: Dim = attached(0)  # 0 for none of `originals`, else one more than the position
+    tensor: Tensor | None = attached()
+    which: Dim = attached(0)  # its number in `Aliases.numbers`, or 0
 
     def types(self) -> list[Type]:
-        return [TensorType(self.dtype, self.shape), *[SCALAR] * bool(self.originals)]  # type: ignore[arg-type]
+        return [TensorType(self.dtype, self.shape), *[SCALAR] * self.is_tracked]  # type: ignore[arg-type]
 
     def flatten(self, described: Any, flat: Flat) -> None:
         is_tensor = isinstance(described, Dense)
@@ -142,19 +142,23 @@ class Dense(Form):
             flat.values.append(as_value(described.number, self.dtype))
         else:
             flat.values.append(described.value if is_tensor else _blank(self.types()[0]))
-        flat.origins.append([described.root] if is_tensor and described.root is not None else [])
-        if self.originals:
-            positions = [0, *(self.originals.index(n) + 1 for n in described.originals)] if is_tensor else [0]
-            flat.values.append(_renumbered(described.which if is_tensor else 0, positions))
+        if self.is_tracked:
+            flat.values.append(_dim_value(described.which if is_tensor else 0))
+        flat.origins.append([])
+        if is_tensor and (tensor := described.tensor) is not None:
+            flat.origins[-1].append(tensor if tensor._root is None else tensor._root)
+            if tensor._root is not None or (described.which != 0 and not self.is_tracked):
+                context.recorder.aliases.lose_track(flat.origins[-1])
 
     def build(self, values: Iterator[Value], made: list[Any]) -> Any:
         made.append(tensor := context.recorder.tensor(next(values), self.needs_gradient))
-        if self.originals:
-            context.recorder.identities[id(tensor)] = (tensor, _bind(next(values), True), self.originals)
+        if self.is_tracked:
+            context.recorder.identities[id(tensor)] = (tensor, _bind(next(values), True))
         return tensor
 
-    def realize(self, results: Iterator[Any]) -> Any:
-        return next(results)
+    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
+        tensor = next(results)
+        return originals.get(next(results)._data.item(), tensor) if self.is_tracked else tensor
 
 
 def _renumbered(tag: Dim, positions: list[int]) -> Value:
@@ -201,8 +205,8 @@ class Record(Form):
         made += [obj] if self.layout.is_mutable else []
         return obj
 
-    def realize(self, results: Iterator[Any]) -> Any:
-        return self.layout.assemble([part.realize(results) for part in self.parts])
+    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
+        return self.layout.assemble([part.realize(results, originals) for part in self.parts])
 
 
 @dataclass
@@ -272,9 +276,9 @@ class Options(Form):
     def build(self, values: Iterator[Value], made: list[Any]) -> Any:
         return Choice(_bind(next(values), True), [option.build(values, made) for option in self.options])
 
-    def realize(self, results: Iterator[Any]) -> Any:
+    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
         tag = next(results)._data.item()
-        return [option.realize(results) for option in self.options][tag]
+        return [option.realize(results, originals) for option in self.options][tag]
 
 
 def alternatives(form: Form) -> list[Form]:
@@ -321,8 +325,7 @@ def _merge(a: Any, b: Any) -> Form | None:
             return Scalar(a.kind, a.natural and b.natural)
         case Dense(), Dense() if (a.dtype, len(a.shape)) == (b.dtype, len(b.shape)):
             shape = tuple(x if x == y else None for x, y in zip(a.shape, b.shape))
-            originals = tuple(dict.fromkeys(a.originals + b.originals))
-            return Dense(a.dtype, shape, a.needs_gradient or b.needs_gradient, originals)
+            return Dense(a.dtype, shape, a.needs_gradient or b.needs_gradient, a.is_tracked or b.is_tracked)
         case (Dense() as tensor, Scalar() as plain) | (Scalar() as plain, Dense() as tensor):
             kinds = {bool: "b", int: "if", float: "f"}[plain.kind]
             return tensor if not tensor.shape and tensor.dtype.kind in kinds else None
@@ -348,39 +351,55 @@ def _is_list(form: Record | Growing) -> bool:
 
 def growing(*lists: Any) -> Growing | None:
     """One Form for lists of any lengths, if their items have one."""
+    fixed = [form.element for form in lists if isinstance(form, Growing) and form.element != Same(UNSET)]
+    # The caller's list must keep the very tensors that it had. Other lists are spared the extra column.
+    tracer = context.recorder
+    is_tracked = not tracer.exporting and any(form.obj in tracer.outside for form in lists)
+    if fixed:
+        is_tracked = any(isinstance(leaf, Dense) and leaf.is_tracked for leaf in leaves(fixed[0]))
     element: Form = Same(UNSET)
     for form in sorted(lists, key=lambda form: isinstance(form, Record)):
         for part in [form.element] if isinstance(form, Growing) else form.parts:
-            element = join(element, as_element(part))
-    fixed = [form.element for form in lists if isinstance(form, Growing) and form.element != Same(UNSET)]
-    is_storable = not _has_gaps(element) and all(_outline(form) == _outline(element) for form in fixed)
-    return Growing(element) if is_storable else None
+            element = join(element, _as_element(part, is_tracked))
+    has_gaps = any(isinstance(leaf, Broken | Growing) for leaf in leaves(element))
+    return (
+        None if has_gaps or any(_outline(form) != _outline(element) for form in fixed) else Growing(element)
+    )
 
 
-def as_element(form: Form) -> Form:
+def _as_element(form: Form, is_tracked: bool) -> Form:
     """`form` with a hole for each tensor and number, since the items of a list differ."""
-    match form:
-        case Same(inner=inner) if inner:
-            return as_element(inner)
-        case Dense():
-            return replace(form, originals=())
-        case Record():
-            return replace(form, parts=list(map(as_element, form.parts)))
-        case Options():
-            return replace(form, options=list(map(as_element, form.options)))
-    return form
+
+    def opened(leaf: Form) -> Form:
+        if isinstance(leaf, Same) and leaf.inner:
+            return _as_element(leaf.inner, is_tracked)
+        return replace(leaf, is_tracked=is_tracked) if isinstance(leaf, Dense) else leaf
+
+    return map_leaves(form, opened)
 
 
-def _has_gaps(form: Form) -> bool:
-    inner = form.parts if isinstance(form, Record) else form.options if isinstance(form, Options) else []
-    return isinstance(form, Broken | Growing) or any(map(_has_gaps, inner))
+def leaves(form: Form) -> list[Form]:
+    """The parts and alternatives of `form`, to any depth, that have none themselves."""
+    if not isinstance(form, Record | Options):
+        return [form]
+    return [
+        leaf for inner in (form.parts if isinstance(form, Record) else form.options) for leaf in leaves(inner)
+    ]
+
+
+def map_leaves(form: Form, change: Callable[[Form], Form]) -> Form:
+    if isinstance(form, Record):
+        return replace(form, parts=[map_leaves(part, change) for part in form.parts])
+    if isinstance(form, Options):
+        return replace(form, options=[map_leaves(option, change) for option in form.options])
+    return change(form)
 
 
 def _outline(form: Form) -> Any:
     """What must stay the same for the columns of a list to stay valid."""
     match form:
         case Dense():
-            return form.dtype, len(form.shape)
+            return form.dtype, len(form.shape), form.is_tracked
         case Scalar():
             return form.kind
         case Record():

@@ -16,10 +16,9 @@ from ..tensor.core import Number, context, setting
 from ..tensor.core.number import as_value, negation
 from ..tensor.core.recorder import user_location
 from .describe import Describer
-from .forms import Broken, Dense, Flat, Form, Growing, Record, Same, flatten, join
+from .forms import Broken, Dense, Flat, Form, Growing, Record, Same, broken, flatten, join
 from .journal import Place, Region, TensorPlace, VariablePlace
 from .structure import UNSET
-from .values import Unusable
 
 if TYPE_CHECKING:
     from .tracer import Tracer
@@ -98,8 +97,10 @@ def settle_form(place: Place, form: Form) -> Form:
     if isinstance(form, wanted | Broken):  # type: ignore[operator]
         return form
     where = user_location()
-    cause = f"the paths from line {where.line if where else '?'} leave a {type(place.obj).__name__} with different "
-    return Broken(Unusable("cannot-merge", cause + "keys, kinds of items, dtypes or ranks."))
+    return broken(
+        f"the paths from line {where.line if where else '?'} leave a {type(place.obj).__name__} "
+        "with different keys, kinds of items, dtypes or ranks."
+    )
 
 
 def install(tracer: Tracer, place: Place, form: Any, values: Iterator[Value], made: list[Any]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,10 +14,10 @@ from graphlift_runtime.ir import Dim, Poly, Symbol, Value, dims, map_dims, symbo
 from ..tensor.core import Number, Tensor, present, view
 from ..tensor.core.number import KIND_DTYPES, as_value
 from ..tensor.core.tape import freed_origin
-from .forms import Dense, Options, Record
+from .forms import Dense, leaves
 from .outside import is_library_function
 from .structure import is_constant, take_apart
-from .values import Array, Choice, Items, Pending, Text, Unusable, items_of
+from .values import Array, Choice, Pending, Text, Unusable, items_of
 
 if TYPE_CHECKING:
     from .tracer import Tracer
@@ -42,6 +42,8 @@ class Planner:
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
         self._plans: dict[int, tuple[Any, Plan]] = {}
+        # id of a base -> [the one view of it that has been planned, its plan]
+        self._lone_views: dict[int, list[Any]] = {}
         self.values: list[Value] = []
         self.needs_gradient: list[bool] = []
         self.exposes_new_leaf = False
@@ -80,9 +82,10 @@ class Planner:
         if reason := x if isinstance(x, Unusable) else tracer.spoiled(x):
             tracer.refuse(reason.code, f"a value that outlives the call is not known: {reason.cause}")
         if id(x) not in self._plans:
-            key = id(x)
-            self._plans[key] = (x, lambda outcome: outcome.made[key])  # for a container that holds itself
-            self._plans[key] = (x, _once(key, self._new(x)))
+            # A container that holds itself, or a view of this tensor, needs the plan before it is made.
+            self._plans[id(x)] = (x, lambda outcome: plan(outcome))
+            plan: Plan = _once(id(x), self._new(x))
+            self._plans[id(x)] = (x, plan)
         return self._plans[id(x)][1]
 
     def _new(self, x: Any) -> Plan:
@@ -103,8 +106,8 @@ class Planner:
         if isinstance(x, np.ndarray):
             array = x.copy()
             return lambda outcome: array.copy()
-        if items := items_of(x):
-            return self.items(items)
+        if items_of(x):
+            return self.items(x)
         if isinstance(x, types.BuiltinFunctionType):
             owner, name = self.plan(x.__self__), x.__name__
             return lambda outcome: getattr(owner(outcome), name)
@@ -146,24 +149,38 @@ class Planner:
         return self._number(Number(dim)) if isinstance(dim, Poly) else lambda outcome: dim
 
     def _tensor(self, x: Tensor) -> Plan:
-        root = x._root
-        if root is not None and (root in self._tracer.outside or id(root) in self._plans):
+        """A view is a view again if the caller can reach its base some other way; else it stands alone."""
+        tracer, root = self._tracer, x if x._root is None else x._root
+        if first := self._lone_views.pop(id(root), None):
+            first[1] = self._view(first[0])
+        if x is root:
+            return self._whole(x)
+        if root in tracer.outside or id(root) in self._plans or id(root) in tracer.identities:
             return self._view(x)
+        lone = self._lone_views[id(root)] = [x, self._whole(x)]
+        return lambda outcome: lone[1](outcome)
+
+    def _originals(self, candidates: Iterable[Any]) -> Plan:
+        """Those of these that are outside tensors, by their numbers."""
+        numbers = self._tracer.aliases.numbers
+        plans = {numbers[id(x)]: self.plan(x) for x in candidates if id(x) in numbers}
+        return lambda outcome: {number: plan(outcome) for number, plan in plans.items()}
+
+    def _whole(self, x: Tensor) -> Plan:
         now = present(x)
         is_freed = not now._stop_gradient and now._data in self._freed
         position = self.output(now._data, not now._stop_gradient and now._origin is not None and not is_freed)
         is_leaf = not now._stop_gradient and now._origin is None
         self.exposes_new_leaf |= is_leaf
         grad = self.plan(x._grad)
-        _, which, originals = self._tracer.identities.get(id(x), (x, 0, ()))
-        choices = [self.plan(self._tracer.outside.inputs[key].stand_in) for key in originals]
-        tag = self.dim(which)
-        if not (is_leaf or is_freed or choices):
+        _, which = self._tracer.identities.get(id(x), (x, 0))
+        if not (is_leaf or is_freed or which != 0):
             return lambda outcome: outcome.results[position]
+        tag, originals = self.dim(which), self._originals(self._tracer.aliases.closure([x]).values())
 
         def make(outcome: Outcome) -> Tensor:
             if chosen := tag(outcome):
-                return choices[chosen - 1](outcome)
+                return originals(outcome)[chosen]
             tensor = outcome.results[position]
             if is_leaf:
                 tensor._stop_gradient, tensor._grad = False, grad(outcome)
@@ -174,7 +191,6 @@ class Planner:
         return make
 
     def _view(self, x: Tensor) -> Plan:
-        """A view of a tensor that the caller can also reach has to be a view again."""
         parent, step, contiguous = self.plan(x._parent), x._step, x._contiguous
         if x._detached and not isinstance(step, ops.WithGradientOf):
             detached = parent
@@ -188,23 +204,26 @@ class Planner:
 
         return make
 
-    def items(self, items: Items) -> Plan:
+    def items(self, target: list[Any]) -> Plan:
+        """For a list of run-time length."""
+        (items,) = target
         element, length = items.element, self.dim(items.length)
-        needs = _needs_gradient(element)
+        tensors = [leaf for leaf in leaves(element) if isinstance(leaf, Dense)]
+        needs = any(leaf.needs_gradient for leaf in tensors)
         columns = [self.output(column, needs and column.dtype.kind in "fc") for column in items.columns]
+        is_tracked = any(leaf.is_tracked for leaf in tensors)
+        originals = self._originals(self._tracer.aliases.held_by(target) if is_tracked else ())
 
         def make(outcome: Outcome) -> list[Any]:
-            lists = [outcome.results[column] for column in columns]
-            return [
-                element.realize(iter([column[row] for column in lists])) for row in range(length(outcome))
-            ]
+            lists, known = [outcome.results[column] for column in columns], originals(outcome)
+            rows = (iter([column[row] for column in lists]) for row in range(length(outcome)))
+            return [element.realize(row, known) for row in rows]
 
         return make
 
-
-def _needs_gradient(form: Any) -> bool:
-    inner = form.parts if isinstance(form, Record) else form.options if isinstance(form, Options) else ()
-    return (isinstance(form, Dense) and form.needs_gradient) or any(map(_needs_gradient, inner))
+    def planned(self) -> list[Any]:
+        """The objects of the trace's own that have a plan so far."""
+        return [x for x, _ in self._plans.values()]
 
 
 def _once(key: int, plan: Plan) -> Plan:

@@ -17,7 +17,7 @@ from graphlift_runtime.errors import Location
 from graphlift_runtime.ir import BOOL, Dim, Effect, Op, Poly, Relation, Symbol, Value, equal
 
 from ..errors import ConversionError, GiveUp
-from ..tensor.core import Number, Recorder, Tensor, present, wrap
+from ..tensor.core import Number, Recorder, Tensor, changes, present, wrap
 from ..tensor.core.number import as_value, negation, number
 from ..tensor.core.recorder import is_user_file, user_location
 from .aliases import Aliases
@@ -65,7 +65,7 @@ class Tracer(Recorder):
         self.builder = _DatingBuilder(name)
         self.births = self.builder.births
         self.converters, self.settings, self.exporting = converters, settings, settings.exporting
-        self.guards = Guards()
+        self.guards, self.started = Guards(), changes.count
         self.symbols = Symbols(self.builder, self.guards, settings.history, settings.specialized_dims)
         self.outside = Outside(self)
         self.aliases = Aliases()
@@ -73,8 +73,8 @@ class Tracer(Recorder):
         # Outside variables and containers that may hold something that the trace made.
         self.touched: dict[int, Any] = {}
         self.facts: dict[Relation | Value, bool] = {}
-        # id of a merged tensor -> (it, a tag, the ids of the stand-ins that it may be)
-        self.identities: dict[int, tuple[Tensor, Dim, tuple[int, ...]]] = {}
+        # id of a merged tensor -> (it, the number of the outside tensor that it is, or 0)
+        self.identities: dict[int, tuple[Tensor, Dim]] = {}
         self.loop_forms: dict[Hashable, dict[Any, Any]] = {}
         self.loop_depth = self.node_count = 0
         # Loops that became a `while` by choice, and those of them that are being traced now.
