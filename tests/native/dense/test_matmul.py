@@ -3,6 +3,7 @@ import pytest
 
 from graphlift_runtime import native, ops
 from graphlift_runtime.errors import RunError
+from graphlift_runtime.ir import INT64, TensorType
 from tests.native.dense.harness import Model, every_target, swapped
 
 
@@ -75,6 +76,16 @@ def test_sizes_that_disagree_are_refused():
     run = native.compile_program(model.program).bind(model.weights)
     with pytest.raises(RunError, match="cannot multiply"):
         run(np.ones((30, 7), "float32"))
+
+
+def test_an_embedding_times_a_weight_is_looked_up():
+    model = Model()
+    tokens = model.builder.input(TensorType(INT64, (2, 3)))
+    model.finish(dense_layer(model, model.emit(ops.Gather(0), model.weight(11, 20), tokens), 30))
+    model.check([np.array([[0, 10, -1], [3, 3, -11]])])
+    assert not any("matmul" in name for name in model.ops())
+    with pytest.raises(RunError, match="11"):
+        native.compile_program(model.program).bind(model.weights)(np.full((2, 3), 11))
 
 
 def test_empty_depth_gives_zeros():

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 import operator
-from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
-from graphlift_runtime import ir, ops
+from graphlift_runtime import ops
+from graphlift_runtime.ir import Op
 from graphlift_runtime.native.dense.indices import (
     broadcast_at,
     ceil_div,
@@ -27,22 +26,13 @@ from graphlift_runtime.native.support.pool import parallel_for
 from graphlift_runtime.ops.rules import attributes
 
 # What may scale or mask the scores, with the number of its operands.
-_ADJUSTERS: dict[type[ir.Op], tuple[Callable[..., Value], int]] = {
+ADJUSTERS: dict[type[Op], tuple[Callable[..., Value], int]] = {
     ops.Add: (operator.add, 2),
     ops.Sub: (operator.sub, 2),
     ops.Mul: (operator.mul, 2),
     ops.Div: (operator.truediv, 2),
     ops.Where: (lambda condition, a, b: condition.builder.select(condition, a, b), 3),
 }
-
-
-class Scores(NamedTuple):
-    """`queries @ keys`, and then some ops: each with the position of the scores among its operands."""
-
-    queries: ir.Value
-    keys: ir.Value
-    adjustments: tuple[tuple[ir.Op, int], ...] = ()
-    operands: tuple[ir.Value, ...] = ()
 
 
 @attributes
@@ -52,39 +42,8 @@ class Attention(Shaped):
     With `heads_last` the result is `[batch, queries, heads, width]`, as the next layer wants it.
     """
 
-    adjustments: tuple[tuple[ir.Op, int], ...]
+    adjustments: tuple[tuple[Op, int], ...]
     heads_last: bool
-
-
-def scores_under(weights: ir.Value, private: Collection[ir.Value]) -> Scores | None:
-    """The scores that `weights` is the softmax of, if only `private` values lie between."""
-
-    def trace(value: ir.Value) -> Scores | None:
-        node = value.node
-        if not node or value not in private or (value.dtype, value.shape) != (weights.dtype, weights.shape):
-            return None
-        if isinstance(node.op, ops.Matmul):
-            return Scores(node.inputs[0], node.inputs[1])
-        for position, operand in enumerate(node.inputs if type(node.op) in _ADJUSTERS else ()):
-            if scores := trace(operand):
-                others = node.inputs[:position] + node.inputs[position + 1 :]
-                adjustments = (*scores.adjustments, (node.op, position))
-                return Scores(scores.queries, scores.keys, adjustments, scores.operands + others)
-        return None
-
-    if weights.node and weights in private and weights.node.op == ops.Softmax(weights.ndim - 1):
-        return trace(weights.node.inputs[0])
-    return None
-
-
-def used_once(block: ir.Block) -> set[ir.Value]:
-    """The values that `block` makes and then uses exactly once."""
-    uses = Counter(block.results)
-    for node in block.walk():
-        uses.update([*node.inputs, *(value for nested in node.blocks for value in nested.results)])
-    return {value for node in block.nodes for value in node.inputs if uses[value] == 1} & {
-        value for node in block.nodes for value in node.outputs
-    }
 
 
 class _Attention:
@@ -155,7 +114,7 @@ class _Attention:
             score = b.load(scores + column, self.lanes)
             others = (self._operand(view, index, column, mask) for view in self.operands)
             for op, position in self.op.adjustments:
-                function, count = _ADJUSTERS[type(op)]
+                function, count = ADJUSTERS[type(op)]
                 score = function(*[score if place == position else next(others) for place in range(count)])
             b.store(scores + column, score)
             # A NaN may be passed over here, since it makes the sum NaN all the same.

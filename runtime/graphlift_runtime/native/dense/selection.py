@@ -3,23 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import (
-    FLOAT32,
-    Block,
-    Dim,
-    Node,
-    Op,
-    Program,
-    Shape,
-    Value,
-    dims,
-    symbols_in,
-)
-from graphlift_runtime.native.dense.attention import Attention, Scores, scores_under, used_once
+from graphlift_runtime.ir import FLOAT32, Block, Dim, Node, Op, Program, Shape, Value, dims, symbols_in
+from graphlift_runtime.native.dense.attention import Attention
 from graphlift_runtime.native.dense.channels_last import (
     FEW_CHANNELS,
     FLOATS,
@@ -31,6 +20,14 @@ from graphlift_runtime.native.dense.conv import DirectConv
 from graphlift_runtime.native.dense.depthwise import MOST_WINDOW_WIDTH, ChannelPool, DepthwiseConv
 from graphlift_runtime.native.dense.matmul import MATMUL_DTYPES, FoldedMatmul, PackedMatmul, RowDots
 from graphlift_runtime.native.dense.packing import Pack
+from graphlift_runtime.native.dense.patterns import (
+    Scores,
+    is_transposed,
+    product_under,
+    scores_under,
+    used_once,
+    windows_in,
+)
 from graphlift_runtime.native.dense.tile import panel_width
 from graphlift_runtime.native.dense.winograd import (
     FilterPoints,
@@ -41,10 +38,12 @@ from graphlift_runtime.native.dense.winograd import (
 )
 from graphlift_runtime.native.llvm import Target
 from graphlift_runtime.native.loops.layout import estimate
+from graphlift_runtime.optimize.weights import MAX_GROWTH
 
 # Up to this many rows, a product is over before packing its right operand would have paid off.
 _MOST_ROWS_UNPACKED = 24
 _MOST_ROWS_AS_DOTS = 4
+_MOST_TABLE_BYTES = 8 << 20
 
 
 class Selector(ChannelsLast):
@@ -53,6 +52,7 @@ class Selector(ChannelsLast):
     def __init__(self, target: Target) -> None:
         super().__init__()
         self.target = target
+        # The values that follow from weights and constants alone, and so are worked out once.
         self._fixed: set[Value] = set()
         self._used_once: set[Value] = set()
 
@@ -65,7 +65,7 @@ class Selector(ChannelsLast):
         return super().block(block)
 
     def node(self, node: Node, operands: list[Value]) -> Sequence[Value]:
-        if isinstance(node.op, ops.Fold) and (product := _product_under(node, self._used_once)):
+        if isinstance(node.op, ops.Fold) and (product := product_under(node, self._used_once)):
             filters, x = (self.values[value] for value in product.inputs)
             operands = [self._spread_windows(filters, x, operands[0].shape)]
         results = super().node(node, operands)
@@ -77,11 +77,11 @@ class Selector(ChannelsLast):
         result = super().emit(op, *operands)
         if not isinstance(result, Value) or not result.node:
             return result
-        if self._fixed.issuperset(operands) and not result.node.symbols_used():
+        if self._fixed.issuperset(operands) and not (result.node.effect or result.node.symbols_used()):
             self._fixed.add(result)
         elif isinstance(op, ops.Matmul) and result.dtype in MATMUL_DTYPES:
             left, right = result.node.inputs
-            return self._matmul(left, right, result.shape) or result
+            return self._looked_up(left, right) or self._matmul(left, right, result.shape) or result
         elif isinstance(op, ops.Conv) and result.dtype in FLOATS:
             x, filters = operands
             return self._conv(op, x, filters, result.shape) or op.decompose(self.emit, x, filters)
@@ -99,6 +99,18 @@ class Selector(ChannelsLast):
         width = panel_width(self.target, right.dtype.itemsize, (rows, right.shape[-1]))
         return self.emit(Pack(width, depth_axes), right)
 
+    def _looked_up(self, left: Value, right: Value) -> Value | None:
+        """Rows of an embedding times a weight are rows of their product, which is worked out once."""
+        if not left.node or left.node.op != ops.Gather(0) or len(left.node.inputs) != 2 or right.ndim != 2:
+            return None
+        table, index = left.node.inputs
+        if table.ndim != 2 or symbols_in((table.shape, right.shape)) or not {table, right} <= self._fixed:
+            return None
+        (entries, depth), columns = table.shape, right.shape[1]
+        if entries * columns * right.dtype.itemsize > _MOST_TABLE_BYTES or columns > MAX_GROWTH * depth:
+            return None
+        return self.emit(left.node.op, self.emit(ops.Matmul(), table, right), index)
+
     def _folded_matmul(self, view: Value, row_axes: int, right: Value) -> Value:
         rows, columns = dims.product(view.shape[:row_axes]), right.shape[-1]
         right = self._packed(self._reshaped(right, *right.shape[-2:]), rows)
@@ -108,28 +120,25 @@ class Selector(ChannelsLast):
         """None where the operands are best used as they lie."""
         *batch, rows, columns = shape
         if dims.product(batch) == 1:
-            if windows := _windows_in(left):
+            if windows := windows_in(left):
                 return self._reshaped(self._folded_matmul(*windows, right), *shape)
             # The gradient of a convolution's filters has the windows on the right.
-            if _is_transposed(right) and (windows := _windows_in(self._transposed(right))):
+            if is_transposed(right) and (windows := windows_in(self._transposed(right))):
                 flipped = self._folded_matmul(*windows, self._transposed(left))
                 return self._reshaped(self._transposed(flipped), *shape)
         if batch and dims.product(right.shape[:-2]) == 1:
             left = self._reshaped(left, dims.product(shape[:-1]), left.shape[-1])
-            return self._reshaped(
-                self.emit(ops.Matmul(), left, self._reshaped(right, *right.shape[-2:])), *shape
-            )
+            right = self._reshaped(right, *right.shape[-2:])
+            return self._reshaped(self.emit(ops.Matmul(), left, right), *shape)
         if columns == 1 and rows != 1:
             flipped = self.emit(ops.Matmul(), self._transposed(right), self._transposed(left))
             return self._transposed(flipped)
         if right not in self._fixed or columns == 1:
-            is_transposed = columns == 1 or _is_transposed(right)
-            if is_transposed and (columns == 1 or estimate(rows) <= _MOST_ROWS_AS_DOTS):
+            by_rows = columns == 1 or is_transposed(right)
+            if by_rows and (columns == 1 or estimate(rows) <= _MOST_ROWS_AS_DOTS):
                 return self.emit(RowDots(shape), left, self._transposed(right))
-            size = estimate(left.shape[-1] * columns) * right.dtype.itemsize
-            if not is_transposed and (
-                estimate(rows) <= _MOST_ROWS_UNPACKED or size <= self.target.l1_bytes // 2
-            ):
+            is_small = estimate(left.shape[-1] * columns) * right.dtype.itemsize <= self.target.l1_bytes // 2
+            if not by_rows and (is_small or estimate(rows) <= _MOST_ROWS_UNPACKED):
                 return None
         return self.emit(PackedMatmul(shape), left, self._packed(right, rows))
 
@@ -158,10 +167,8 @@ class Selector(ChannelsLast):
         grouped = self._reshaped(filters, op.groups, outputs // op.groups, channels, taps)
         grouped = self.emit(ops.Transpose((0, 3, 2, 1)), grouped)
         if channels == 1 and outputs == op.groups and window[-1] <= MOST_WINDOW_WIDTH:
-            by_tap = self._reshaped(
-                self._transposed(self._reshaped(filters, outputs, taps)), *window, outputs
-            )
-            result = self.emit(DepthwiseConv(*geometry), x, by_tap)
+            by_tap = self._transposed(self._reshaped(filters, outputs, taps))
+            result = self.emit(DepthwiseConv(*geometry), x, self._reshaped(by_tap, *window, outputs))
         elif {op.groups, taps, *op.strides} == {1} and x.shape[:-1] == shape[:-1]:
             result = self.emit(ops.Matmul(), x, self._transposed(self._reshaped(filters, outputs, channels)))
         elif side := self._winograd_side(op, filters, shape):
@@ -176,9 +183,8 @@ class Selector(ChannelsLast):
         """`filters @ x` as channels-last windows of this shape, which a transposed convolution adds up."""
         middle, depth = len(shape) // 2 + 1, filters.shape[-1]
         (batch, channels, *counts), window = shape[:middle], shape[middle:]
-        by_tap = self.emit(
-            ops.Transpose((2, 1, 0)), self._reshaped(filters, channels, dims.product(window), depth)
-        )
+        by_channel = self._reshaped(filters, channels, dims.product(window), depth)
+        by_tap = self.emit(ops.Transpose((2, 1, 0)), by_channel)
         pixels = self.channels_last(self._reshaped(x, batch, depth, *counts), middle)
         windows = self.emit(ops.Matmul(), pixels, self._reshaped(by_tap, depth, filters.shape[-2]))
         return self.channels_first(self._reshaped(windows, *moved_last(shape)))
@@ -211,47 +217,3 @@ class Selector(ChannelsLast):
             return None
         pool = ChannelPool(moved_last(shape), op.size, op.strides, op.pads, op.dilations, op.combine)
         return self.channels_first(self.emit(pool, self.channels_last(x, x.ndim)))
-
-
-def _is_transposed(x: Value) -> bool:
-    """Whether `x` is a view whose last axis was not the last."""
-    while x.node and isinstance(x.node.op, ops.Slice | ops.Expand | ops.Conform):
-        x = x.node.inputs[0]
-    return bool(x.node and isinstance(x.node.op, ops.Transpose) and x.node.op.order[-1] != x.ndim - 1)
-
-
-def _product_under(fold: Node, private: Collection[Value]) -> Node | None:
-    """The `[channels * window, depth] @ [batch, depth, positions]` that `fold` adds up, if there is one."""
-    chain = [fold]
-    for kind in (ops.Transpose, ops.Reshape, ops.Matmul):
-        value = chain[-1].inputs[0]
-        if value not in private or not value.node or not isinstance(value.node.op, kind):
-            return None
-        chain.append(value.node)
-    _, transpose, _, product = chain
-    shape, middle = fold.inputs[0].shape, 2 + len(fold.op.shape)
-    if transpose.op.order != (0, 1, *range(middle, 2 * middle - 2), *range(2, middle)):
-        return None
-    sizes = shape[1] * dims.product(shape[middle:]), dims.product(shape[2:middle])
-    (filters, x), result = product.inputs, product.outputs[0]
-    is_plain = dims.product(filters.shape[:-2]) == 1 and filters.shape[-1] == x.shape[-2]
-    is_plain &= result.shape[-2:] == sizes and dims.product(x.shape[:-2]) == shape[0]
-    return product if is_plain and estimate(shape[1]) >= FEW_CHANNELS else None
-
-
-def _windows_in(matrix: Value) -> tuple[Value, int] | None:
-    """The windows that `matrix` is a reshape of, and how many of their axes make its rows."""
-    if not (matrix.node and isinstance(matrix.node.op, ops.Reshape)):
-        return None
-    view = source = matrix.node.inputs[0]
-    if source.node and isinstance(source.node.op, ops.Transpose):
-        source = source.node.inputs[0]
-    if source.node and isinstance(source.node.op, ops.Windows):
-        for split in range(1, view.ndim - 1):
-            is_known = all(isinstance(size, int) and size for size in view.shape[split + 1 :])
-            if is_known and matrix.shape[-2:] == (
-                dims.product(view.shape[:split]),
-                dims.product(view.shape[split:]),
-            ):
-                return view, split
-    return None

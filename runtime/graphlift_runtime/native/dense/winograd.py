@@ -22,14 +22,7 @@ from graphlift_runtime.native.dense.conv import Windowed, is_inside, zero_pixel
 from graphlift_runtime.native.dense.indices import ceil_div, is_worth_sharing, unravel, volume
 from graphlift_runtime.native.dense.matmul import Shaped, matmul
 from graphlift_runtime.native.dense.packing import aligned_empty
-from graphlift_runtime.native.dense.tile import (
-    Panel,
-    Tile,
-    lookahead,
-    tile_height,
-    with_height,
-    with_width,
-)
+from graphlift_runtime.native.dense.tile import Panel, Tile, lookahead, tile_height, with_height, with_width
 from graphlift_runtime.native.kernel import Call, kernel
 from graphlift_runtime.native.llvm import F32, Builder, Index, Value
 from graphlift_runtime.native.loops.layout import estimate
