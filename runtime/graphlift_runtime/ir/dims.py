@@ -19,6 +19,9 @@ T = TypeVar("T")
 Dim: TypeAlias = Union[int, "Poly"]
 Monomial: TypeAlias = tuple["Atom", ...]
 PROOF_DEPTH = 4
+# A model repeats a few sizes in every layer and every pass.
+_cached = functools.lru_cache(maxsize=8192)
+MAX_TEXT = 400
 _allowance: contextvars.ContextVar[list[int] | None] = contextvars.ContextVar("allowance", default=None)
 
 
@@ -130,10 +133,10 @@ class Poly:
         raise TypeError(f"the truth of the symbolic size {self} is unknown")
 
     def __add__(self, other: Dim) -> Dim:
-        return _collect([*self.terms, *_terms(other)])
+        return _sum(self, other)
 
     def __mul__(self, other: Dim) -> Dim:
-        return _collect((tuple(sorted(m + n)), c * d) for m, c in self.terms for n, d in _terms(other))
+        return _product(self, other)
 
     def __neg__(self) -> Dim:
         return Poly(tuple((m, -c) for m, c in self.terms))
@@ -183,6 +186,42 @@ def _collect(terms: Iterable[tuple[Monomial, int]]) -> Dim:
     if not kept:
         return 0
     return Poly(tuple(kept)) if kept[0][0] else kept[0][1]
+
+
+def _remainder_in(monomial: Monomial) -> tuple[Dim, int] | None:
+    """The dividend and divisor, if the monomial is a remainder by a constant."""
+    atom = monomial[0] if len(monomial) == 1 else None
+    if isinstance(atom, Apply) and atom.function == "mod" and isinstance(atom.args[1], int):
+        return atom.args[0], atom.args[1]
+    return None
+
+
+def _as_multiple(dim: Dim) -> Dim:
+    """Write a size that is rounded to a multiple, such as `n - n % 4`, as one: `4 * (n // 4)`."""
+    for monomial, weight in _terms(dim):
+        if (remainder := _remainder_in(monomial)) and weight % remainder[1]:
+            dividend, divisor = remainder
+            whole, rest = _split(
+                _collect([*_terms(dim), (monomial, -weight), *_terms(dividend * weight)]), divisor
+            )
+            if rest == 0:
+                return (whole - floordiv(dividend, divisor) * weight) * divisor
+    return dim
+
+
+def is_unwieldy(dim: Dim) -> bool:
+    """Whether a dim should give way to a symbol. Sizes made of such dims can double with each layer."""
+    return isinstance(dim, Poly) and sum(len(atom.text) for m, _ in dim.terms for atom in m) > MAX_TEXT
+
+
+@_cached
+def _sum(a: Poly, b: Dim) -> Dim:
+    return _as_multiple(_collect([*a.terms, *_terms(b)]))
+
+
+@_cached
+def _product(a: Poly, b: Dim) -> Dim:
+    return _collect((tuple(sorted(m + n)), c * d) for m, c in a.terms for n, d in _terms(b))
 
 
 def _operand_text(dim: Dim) -> str:
@@ -250,7 +289,7 @@ def _apply_bounds(function: str, args: list[tuple[float, float]]) -> tuple[float
     return (0, highs[0]) if min(lows) >= 0 else (-math.inf, math.inf)
 
 
-@functools.lru_cache(maxsize=8192)
+@_cached
 def is_nonnegative(dim: Dim, depth: int = PROOF_DEPTH) -> bool:
     """True if `dim >= 0` is proven: by intervals, or by putting a bound in place of one atom."""
     low, high = bounds(dim)
@@ -299,6 +338,7 @@ def _split(a: Dim, divisor: int) -> tuple[Dim, Dim]:
     return _collect((m, c // divisor) for m, c in terms), _collect((m, c % divisor) for m, c in terms)
 
 
+@_cached
 def floordiv(a: Dim, b: Dim) -> Dim:
     if isinstance(b, Poly):
         quotient = _exact_quotient(a, b)
@@ -328,6 +368,9 @@ def mod(a: Dim, b: Dim) -> Dim:
         return -mod(-a, -b) if b else a
     if isinstance(a, int):
         return a % b
+    for monomial, weight in a.terms:
+        if (inner := _remainder_in(monomial)) and inner[1] % b == 0:
+            return mod(_collect([*a.terms, (monomial, -weight), *_terms(inner[0] * weight)]), b)
     rest = _split(a, b)[1]
     low, high = bounds(rest)
     return rest if 0 <= low and high < b else Apply("mod", (rest, b)).dim
@@ -359,14 +402,14 @@ def maximum(*args: Any) -> Dim:
 
 def broadcast(*args: Dim) -> Dim:
     """The size that all of `args` stretch to, given that each is that size or 1."""
-    kept = [arg for arg in _flatten("broadcast", args) if arg != 1]
+    if len(sizes := set(args) - {1}) <= 1:
+        return sizes.pop() if sizes else 1
+    kept = _flatten("broadcast", sizes)
     for arg in kept:
         if isinstance(arg, int):
             return arg
     if len(kept) > 1:  # `x[:1]` always stretches to `x`
         kept = [arg for arg in kept if not any(arg != other and arg == minimum(other, 1) for other in kept)]
-    if len(kept) <= 1:
-        return kept[0] if kept else 1
     return Apply("broadcast", tuple(kept)).dim
 
 

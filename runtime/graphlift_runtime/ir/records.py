@@ -15,19 +15,26 @@ def fields_of(record: Any) -> dict[str, Any]:
 
 
 def map_dims(record: T, change: Callable[[Poly], Dim]) -> T:
-    """A copy of `record` with `change` applied to each symbolic dim in it."""
+    """`record` with `change` applied to each symbolic dim in it."""
     item: Any = record
-    if isinstance(item, Poly):
+    if type(item) is Poly:
         item = change(item)
     elif isinstance(item, tuple):
-        item = tuple([map_dims(part, change) for part in item])
-    elif fields := fields_of(item):
-        item = type(item)(*[map_dims(part, change) for part in fields.values()])
+        item = tuple([part if type(part) is int else map_dims(part, change) for part in item])
+    elif names := getattr(item, "__match_args__", None):
+        item = type(item)(*[map_dims(getattr(item, name), change) for name in names])
     return item
 
 
 def symbols_in(record: Any) -> frozenset[Symbol]:
-    if isinstance(record, Poly):
-        return record.symbols
-    parts = record if isinstance(record, tuple) else fields_of(record).values()
-    return frozenset().union(*[symbols_in(part) for part in parts if type(part) is not int])
+    found: frozenset[Symbol] = frozenset()
+    pending = [record]
+    for item in pending:
+        if type(item) is Poly:
+            found |= item.symbols
+        elif isinstance(item, tuple):
+            pending += item
+        elif type(item) is not int:
+            for name in getattr(item, "__match_args__", ()):
+                pending.append(getattr(item, name))
+    return found

@@ -21,7 +21,8 @@ from ..tracing.messages import failure_text
 from ..tracing.symbols import History
 from ..tracing.tracer import Settings, Tracer
 from .capture import breaking_line, call_traced, trace
-from .entry import FAILED, Entry, Miss
+from .entry import Entry
+from .guard_code import FAILED, Miss
 from .options import CURRENT
 
 MAX_ENTRIES = 16

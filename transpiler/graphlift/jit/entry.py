@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import collections
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,24 +12,15 @@ from graphlift_runtime import RunError, ops
 from graphlift_runtime.ir import Program, Value, symbols_in
 from graphlift_runtime.optimize import optimize
 
-from ..tensor.core import Tensor, default_dtype, setting, wrap
+from ..tensor.core import Number, Tensor, setting, wrap
 from ..tracing.effects import commit_write, plan_effects, plan_writes
-from ..tracing.guards import Line, Source
 from ..tracing.outside import Input
 from ..tracing.plans import Outcome, Planner
 from ..tracing.tracer import Tracer
+from .guard_code import FAILED, GuardCode, Miss
 from .runner import Runner
 
 
-class Miss:
-    """An entry does not serve this call, since `guard` does not hold."""
-
-    def __init__(self, guard: str) -> None:
-        self.guard = guard
-
-
-# The Program failed, and has changed nothing: the plain function must give the true outcome.
-FAILED = Miss("the run succeeds")
 OVERLAP = Miss("no tensor that is written shares memory with another")
 
 
@@ -79,7 +69,7 @@ class Entry:
         copies = dict(zip(traced.inputs, program.inputs))
         needed = [x for x in given if x.written or writes or copies[x.value] in used]
         weights = [x for x in needed if x.source.stable and not x.written]
-        tensors = [x for x in needed if x not in weights]
+        tensors = [x for x in needed if x.written or not x.source.stable]
         numbers = {copies[v]: source for v, source in tracer.symbols.inputs.items() if copies[v] in used}
         program.inputs = [*(copies[x.value] for x in tensors), *numbers]
         program.weights = [copies[x.value] for x in weights]
@@ -96,12 +86,14 @@ class Entry:
         self.first_layer = next(map(id, tracer.outside.layers), None)
         self.owner: object = None  # entries count towards their owner's limit
         self.referents = tracer.guards.referents
-        is_simple = not (writes or self._effects or self._reports or any(planner.needs_gradient))
-        is_one_tensor = is_simple and isinstance(result, Tensor) and _is_plain_output(tracer, result, planner)
-        text = _Text(tracer, given, weights, tensors, numbers)
-        self.guards = text.meanings
-        self.runner = Runner(program, backend, text.layer_check())
-        self.call = text.entry(self, is_simple, is_one_tensor)
+        code = GuardCode(tracer, weights, tensors, numbers)
+        self.guards = code.meanings
+        self.runner = Runner(program, backend, code.layer_check(), code.watched)
+        self.runner.hold(
+            [x.real for x in code.held], [real for *_, real in tracer.outside.settings], tracer.started
+        )
+        is_pure = not (writes or self._effects or self._reports or any(planner.needs_gradient))
+        self.call = code.entry(self, is_pure, _direct_result(tracer, result, planner))
 
     def finish(self, results: Sequence[Any], sources: tuple[Any, ...]) -> Any:
         return self._result(Outcome([_tensors(result) for result in results], sources))
@@ -184,132 +176,17 @@ def _is_partial_write(output: Value, given: Value) -> bool:
     )
 
 
-def _is_plain_output(tracer: Tracer, result: Tensor, planner: Planner) -> bool:
-    is_new = not tracer.sources and id(result) not in tracer.identities and result._stop_gradient
-    return is_new and len(planner.values) == 1
-
-
-class _Text:
-    """Writes and compiles the two functions of an entry."""
-
-    def __init__(
-        self,
-        tracer: Tracer,
-        given: list[Input],
-        weights: list[Input],
-        tensors: list[Input],
-        numbers: dict[Value, Source],
-    ) -> None:
-        self._tracer, self._guards, self._numbers = tracer, tracer.guards, numbers
-        self._names = dict(tracer.guards.names)
-        # Layers hold these. All but the weights are looked at on each call, as a write is not announced.
-        self._held = weights + [x for x in given if x.source.stable and x not in weights]
-        self._tensors = tensors
-        volatile: list[Line] = list(self._guards.volatile)
-        self._codes: dict[int, tuple[str, str]] = {}
-        early: list[Line] = []
-        for x in given:
-            if x in weights or (x.source.stable and x not in tensors):
-                self._guards.stable.append(self._metadata(x, x.source.code, x.array.code))
-            elif x.source.stable:
-                name = f"t{len(early)}"
-                early.append(Line(f"{name} = present(runner.tensors[{self._held.index(x)}])"))
-                early.append(self._metadata(x, name, f"{name}._data"))
-                self._codes[id(x)] = (name, f"{name}._data")
-                volatile = [line._replace(code=line.code.replace(x.source.code, name)) for line in volatile]
-            else:
-                self._codes[id(x)] = (x.source.code, x.array.code)
-                # Right after the array is found, so that a guard on a size never sees another rank.
-                position = next(
-                    n for n, line in enumerate(volatile) if line.code.startswith(f"{x.array.code} = ")
-                )
-                volatile.insert(position + 1, self._metadata(x, x.source.code, x.array.code))
-        self._volatile = early + volatile + self._distinctness()
-        self._guards.check(
-            Source("default_dtype()", "the default dtype", True),
-            f"{{}} == {self._name(default_dtype())}",
-            "{} is the same",
-        )
-        self.meanings = [line.meaning for line in (*self._volatile, *self._guards.stable) if line.meaning]
-
-    def _name(self, value: Any) -> str:
-        name = f"c{len(self._names)}"
-        self._names[name] = value
-        return name
-
-    def _metadata(self, x: Input, tensor: str, array: str) -> Line:
-        shape = x.value.shape
-        tests = [f"{array}.dtype == {self._name(x.value.dtype)}"]
-        if symbols_in(shape):
-            fixed = [
-                f"{array}.shape[{axis}] == {size}" for axis, size in enumerate(shape) if isinstance(size, int)
-            ]
-            tests += [f"{array}.ndim == {len(shape)}", *fixed]
-        else:
-            tests.append(f"{array}.shape == {shape}")
-        meaning = f"{x.source.label} is {x.value.type}"
-        if isinstance(x.real, Tensor):
-            tests.append(f"{tensor}._stop_gradient is {x.real._stop_gradient}")
-            if not x.real._stop_gradient:
-                tests.append(f"{tensor}._origin is {'not ' * bool(x.real._origin)}None")
-                meaning += " and needs a gradient"
-        return Line(" and ".join(tests), meaning)
-
-    def _distinctness(self) -> list[Line]:
-        outside, lines = self._tracer.outside, []
-        if len(outside.distinct) > 1:
-            ids = ", ".join(f"id({source.code})" for source in outside.distinct)
-            lines.append(
-                Line(f"len({{{ids}}}) == {len(outside.distinct)}", "no two objects that it reads are one")
-            )
-        if outside.settings:
-            contents = self._name([contents for _, contents in outside.settings])
-            lines.append(
-                Line(f"runner.settings == {contents}", "the lists that its Layers hold are the same")
-            )
-        return lines
-
-    def _function(
-        self, header: str, opening: list[str], lines: list[Line], closing: list[str]
-    ) -> Callable[..., Any]:
-        """A guard that raises, as `x[3]` does once `x` is shorter, fails like any other."""
-        body = [
-            f"if not ({code}): return {self._name(Miss(meaning))}" if meaning else code
-            for code, meaning in lines
-        ]
-        meanings = [
-            next((later.meaning for later in lines[n:] if later.meaning), "") for n in range(len(lines))
-        ]
-        misses = dict(enumerate(map(Miss, meanings), start=3 + len(opening)))
-        lookup = self._name(lambda: misses.get(sys.exc_info()[2].tb_lineno, FAILED))  # type: ignore[union-attr]
-        text = [f"def guarded({header}):", " try:", *(f"  {line}" for line in (*opening, *body, closing[0]))]
-        text += [f" except Exception: return {lookup}()", *(f" {line}" for line in closing[1:])]
-        self._names.update(self._guards.names)
-        exec(compile("\n".join(text), "<graphlift guards>", "exec"), self._names)
-        return self._names.pop("guarded")
-
-    def layer_check(self) -> Callable[[], Any]:
-        tensors = "".join(f"{x.source.code}, " for x in self._held)
-        settings = ", ".join(source.code for source, _ in self._tracer.outside.settings)
-        return self._function("", [], self._guards.stable, [f"return ({tensors}), [{settings}]"])
-
-    def entry(self, entry: Entry, is_simple: bool, is_one_tensor: bool) -> Callable[..., Any]:
-        names = dict(runner=entry.runner, entry=entry, array=np.array, new=object.__new__, Tensor=Tensor)
-        self._names.update(names, RunError=RunError, FAILED=FAILED)
-        opening = ["if changes.count != runner.count: runner.refresh()", "if runner.miss: return runner.miss"]
-        inputs = [self._codes[id(x)][is_simple] for x in self._tensors]
-        converted = [
-            f"n{n} = array({source.code}, {self._name(value.dtype)})"
-            for n, (value, source) in enumerate(self._numbers.items())
-        ]
-        listed = "".join(f"{code}, " for code in (*inputs, *(f"n{n}" for n in range(len(converted)))))
-        closing = [
-            "; ".join([*converted, f"sources = ({''.join(f'{code}, ' for code in self._tracer.sources)})"])
-        ]
-        if not is_simple:
-            closing.append(f"return entry.run(({listed}), sources)")
-        else:
-            closing += [f"try: results = runner.run({listed})", "except RunError: return FAILED"]
-            one_tensor = "result = new(Tensor); result._data = results[0]; return result"
-            closing.append(one_tensor if is_one_tensor else "return entry.finish(results, sources)")
-        return self._function("function, args, kwargs", opening, self._volatile, closing)
+def _direct_result(tracer: Tracer, result: Any, planner: Planner) -> str | None:
+    """An expression for a result that is just the Program's outputs, in order; it is quicker than a plan."""
+    parts = result if type(result) in (tuple, list) else [result]
+    if tracer.sources or tracer.identities or len(parts) != len(planner.values):
+        return None
+    if not all(type(part) is Number or (type(part) is Tensor and part._stop_gradient) for part in parts):
+        return None
+    if any(type(part) is Tensor and part._root is not None for part in parts[1:]):
+        return None
+    codes = [
+        f"wrap(results[{n}])" if type(x) is Tensor else f"results[{n}].item()" for n, x in enumerate(parts)
+    ]
+    listed = "".join(f"{code}, " for code in codes)
+    return f"({listed})" if type(result) is tuple else f"[{listed}]" if type(result) is list else codes[0]

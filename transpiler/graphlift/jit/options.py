@@ -45,8 +45,14 @@ def graph_break() -> None:
 
 
 def not_to_static(func: F | None = None) -> Any:
-    """Have a function run as Python when converted code calls it, which breaks the graph."""
-    return conversion.eager_only(getattr(func, "__func__", func)) and func if func else not_to_static  # type: ignore[arg-type]
+    """Have a function run as Python when converted code calls it, which breaks the graph.
+
+    Where no break is allowed (`full_graph=True`, an export) it is converted: Paddle traces it there too.
+    """
+    if func is None:
+        return not_to_static
+    getattr(func, "__func__", func).__dict__["_graphlift_not_to_static"] = True
+    return func
 
 
 def ignore_module(modules: Iterable[types.ModuleType]) -> None:

@@ -21,8 +21,9 @@ MAX_REBINDS = 3
 class Runner:
     """`run` takes the arrays of `program.inputs`; the weights are bound, and so packed, once."""
 
-    def __init__(self, program: Program, backend: str, check_layers: Callable[[], Any]) -> None:
+    def __init__(self, program: Program, backend: str, check_layers: Callable[[], Any], watched: int) -> None:
         self.program, self.backend, self._check_layers = program, backend, check_layers
+        self._watched = watched  # how many of `tensors` the Program does not write itself
         self.count = -1
         self.miss: Any = None
         self.tensors: Sequence[Tensor] = ()  # all that the Layers hold, the Program's weights first
@@ -38,13 +39,17 @@ class Runner:
         """Look at the Layers again, after something has changed somewhere."""
         count, found = changes.count, self._check_layers()
         if isinstance(found, tuple):
-            self.miss, (self.tensors, self.settings) = None, found
-            for tensor in self.weights:
-                (tensor if tensor._root is None else tensor._root)._watched = True
-            if self._changed_weights():
-                self.run = self._bind_and_run
+            self.hold(found[0], found[1], count)
         else:
-            self.miss = found
+            self.miss, self.count = found, count
+
+    def hold(self, tensors: Sequence[Tensor], settings: list[Any], count: int) -> None:
+        """Take what the Layers held when `changes.count` was `count`."""
+        self.miss, self.tensors, self.settings = None, tensors, settings
+        for tensor in tensors[: self._watched]:
+            (tensor if tensor._root is None else tensor._root)._watched = True
+        if self._changed_weights():
+            self.run = self._bind_and_run
         self.count = count
 
     @property

@@ -19,7 +19,7 @@ from ..tensor.core import Tensor, context
 from ..tracing.spec import InputSpec
 from . import cache
 from .cache import Cache, Mode, Programs, State, code_of
-from .entry import FAILED, Miss
+from .guard_code import FAILED, Miss
 
 
 class StaticFunction(Inlined):

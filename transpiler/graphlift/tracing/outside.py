@@ -93,8 +93,8 @@ class Outside:
         self.layers: list[Layer] = []
         self.distinct: list[Source] = []
         self.arguments: set[int] = set()  # the stand-ins found in the call's arguments
-        # Lists of constants that Layers hold, such as strides: (source, contents). They are compared in bulk.
-        self.settings: list[tuple[Source, list[Any]]] = []
+        # Lists of constants that Layers hold, such as strides: (source, contents, the list). They are compared in bulk.
+        self.settings: list[tuple[Source, list[Any], list[Any]]] = []
 
     def __contains__(self, x: Any) -> bool:
         return id(x) in self._sources
@@ -103,7 +103,7 @@ class Outside:
         """Where `x` came from. What has no path from the call is known by its identity."""
         if id(x) not in self._sources:
             label = getattr(x, "__qualname__", None) or getattr(x, "__name__", None) or type(x).__name__
-            is_mortal = isinstance(x, type | types.FunctionType | Layer)
+            is_mortal = isinstance(x, Layer) or (isinstance(x, type | types.FunctionType) and _is_local(x))
             code = self._guards.weak(x) if is_mortal else self._guards.constant(x)
             self._remember(x, x, Source(code, label))
         return self._sources[id(x)]
@@ -141,7 +141,7 @@ class Outside:
         if isinstance(real, Tensor):
             return self.tensor(real, source, spec)
         if source.stable and kind is list and is_constant(tuple(real)):
-            self.settings.append((source, list(real)))
+            self.settings.append((source, list(real), real))
             return self._shadow(real, list(real), source)
         if kind is not Registry and kind is not tuple:
             source = guards.variable(source._replace(stable=False))
@@ -333,6 +333,13 @@ class Outside:
             )
             self.variables[key] = Variable(types.CellType(initial), initial, owner, name, store)
         return self.variables[key]
+
+
+def _is_local(x: Any) -> bool:
+    """Whether a function or class may hold a model in its closure."""
+    if is_library_function(x):
+        return x.__dict__.get("_graphlift_mode") == "converted" and bool(x.__closure__)
+    return "<locals>" in x.__qualname__ or bool(getattr(x, "__closure__", None))
 
 
 def _part_of(spec: Any, key: Any) -> Any:
