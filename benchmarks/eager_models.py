@@ -53,9 +53,9 @@ def time_models(args):
     if args.side == "paddle":
         paddle.base.core.set_num_threads(args.threads)
     times = {}
-    for path in sorted(args.workloads.glob(f"*{args.k}*.py")):
+    for path in sorted(args.workloads.glob("*.py")):
         workload = load_workload(path)
-        if workload.GROUP == "training":
+        if workload.GROUP == "training" or args.k not in path.stem:
             continue
         rng, sizes = np.random.default_rng(0), SimpleNamespace(**workload.SIZES["small"])
         model = workload.paddle_model(workload.weights(rng, sizes), sizes)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tests.api.table import Input, Table, floats, given, positive
+from tests.api.layers import built
+from tests.api.table import Input, Table, floats, given, ints, positive
 
 case = Table()
 
@@ -117,4 +118,42 @@ case(
     boxes(9, 600),
     given([4, 5], "int32"),
     smooth=False,
+)
+
+
+def suppressed(ops, found, scores, kinds):
+    return ops.nms(found, 0.2), ops.nms(found, 0.1, scores), ops.nms(found, 0.1, scores, kinds, [0, 2], 3)
+
+
+case(
+    "nms",
+    vision(suppressed),
+    boxes("w", 9),
+    floats("w"),
+    ints("w", low=0, high=3),
+    converted=True,
+    smooth=False,
+)
+case(
+    "regions_of_any_count",
+    lambda p, x, found: [
+        pool(x, found, p.shape(found)[:1].astype("int32"), 2)
+        for pool in (p.vision.ops.roi_align, p.vision.ops.roi_pool)
+    ],
+    floats(1, 2, "h", "w"),
+    boxes("n", 7),
+    converted=True,
+    smooth=False,
+    least=1,
+)
+case(
+    "DeformConv2D",
+    built(lambda ops: ops.DeformConv2D(2, 3, 2, padding=1), package="vision.ops"),
+    floats("b", 2, 2, 3),
+    floats("b", 8, 3, 4),
+)
+case(
+    "ConvNormActivation",
+    built(lambda ops: ops.ConvNormActivation(2, 3, dilation=2), package="vision.ops"),
+    FEATURES,
 )

@@ -111,3 +111,72 @@ case(
     SOURCE,
     TARGET,
 )
+
+
+# Loops whose length is unknown when they are traced.
+
+case(
+    "GRU_of_any_length",
+    built(lambda nn: nn.GRU(3, 2, 1, "bidirect"), lambda rnn, x, n: rnn(x, None, n)),
+    floats("b", "t", 3),
+    ints("b", low=1, high=4),
+    converted=True,
+    least=1,
+)
+
+
+def nesting_rnn(nn):
+    class Cell(nn.RNNCellBase):
+        state_shape = (3,)
+
+        def forward(self, inputs, states, decay):
+            total = states * decay + inputs["x"]
+            return {"both": (total, -total)}, total
+
+    return nn.RNN(Cell())
+
+
+case(
+    "RNN_with_nests",
+    built(nesting_rnn, lambda rnn, x: rnn({"x": x}, decay=0.5)),
+    floats("b", "t", 3),
+    converted=True,
+)
+
+
+def beam_search(nn):
+    class Search(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.embed, self.cell, self.score = nn.Embedding(6, 3), nn.LSTMCell(3, 4), nn.Linear(4, 6)
+
+        def forward(self, hidden):
+            decoder = nn.BeamSearchDecoder(self.cell, 0, 1, 3, self.embed, lambda out: self.score(out) * 8)
+            found = nn.dynamic_decode(decoder, (hidden, hidden), 4, return_length=True)
+            return found, decoder.tile_beam_merge_with_batch(hidden, 2)
+
+    return Search()
+
+
+def countdown(p, start):
+    class Countdown(p.nn.decode.Decoder):
+        def initialize(self, inits):
+            return inits, inits, inits[:, 0] < 0
+
+        def step(self, time, inputs, states):
+            return states + time.astype("float32"), states - 1, inputs, states[:, 0] < 1
+
+    return p.nn.dynamic_decode(Countdown(), start, None, True, True, return_length=True)
+
+
+case("beam_search", built(beam_search), STATE, converted=True, smooth=False, least=1)
+case("own_decoder", countdown, floats("n", 2, low=0, high=4), converted=True, smooth=False, least=1)
+case(
+    "ctc_of_any_length",
+    functional(lambda F, *inputs: F.ctc_loss(*inputs)),
+    floats("h", "b", 4),
+    ints("b", 2, low=1, high=4, dtype="int32"),
+    ints("b", low=4, high=7),
+    ints("b", low=1, high=3),
+    converted=True,
+)

@@ -1,6 +1,7 @@
 """Lets a case call a Layer that has the same weights in both packages."""
 
-import functools
+import contextlib
+import operator
 import zlib
 
 import numpy as np
@@ -18,17 +19,20 @@ def seeded(layer):
     return layer
 
 
-def built(make, call=lambda layer, *inputs: layer(*inputs)):
-    """A call for the table: `call(layer, *inputs)`, for the Layer that `make(p.nn)` gives."""
+def built(make, call=lambda layer, *inputs: layer(*inputs), package="nn"):
+    """A call for the table: `call(layer, *inputs)`, for the Layer that `make` builds from the package."""
 
-    @functools.cache
-    def layer_of(p):
-        if p.__name__ == "paddle":
-            return seeded(make(p.nn))
-        with p.tensor.core.setting(recorder=None):  # the weights are older than the Program
-            return seeded(make(p.nn))
+    layers = {}
 
-    return lambda p, *inputs: call(layer_of(p), *inputs)
+    def run(p, *inputs):
+        name = p.__name__
+        if name not in layers:
+            # The weights are older than any Program that is being recorded.
+            with contextlib.nullcontext() if name == "paddle" else p.tensor.core.setting(recorder=None):
+                layers[name] = seeded(make(operator.attrgetter(package)(p)))
+        return call(layers[name], *inputs)
+
+    return run
 
 
 def functional(call):

@@ -189,3 +189,12 @@ def test_code_and_program_can_be_read():
 
     assert "_gl.while_(" in f.code and "_gl.set_value(" in f.code
     assert "%x: f32[batch, 2]" in str(f.concrete_program) and " while " in str(f.concrete_program)
+
+
+def test_not_to_static_is_converted_where_no_break_is_allowed():
+    @jit.not_to_static
+    def magnitude(x):
+        return x if x > 0 else -x
+
+    converted = jit.to_static(lambda x: magnitude(x) + 1, backend="numpy", full_graph=True)
+    assert [converted(gl.to_tensor(x)).item() for x in (2.0, -3.0)] == [3, 4]

@@ -51,7 +51,7 @@ class Bind(Op):
 
     def infer(self, check: Inference, x: TensorType) -> TensorType:
         expect(self, common_dtype(self, INTEGER, x) == INT64 and x.rank == 0, "it takes one int64")
-        if x.data and (known := x.data[0]) is not None:
+        if x.data and (known := x.data[0]) is not None and not dims.is_unwieldy(known):
             if self.low is not None:
                 check.require(at_most(self.low, known), f"{{}} must be at least {self.low}", known)
             return x

@@ -92,11 +92,14 @@ def _getter(getter: Any, obj: Any) -> Any:
     return found[0] if len(found) == 1 else tuple(found)
 
 
-def treatment(function: types.FunctionType) -> str:
+def treatment(function: types.FunctionType, full_graph: bool = False) -> str:
     """One of "converted", "unconverted" (a tensor function), "eager" (a graph break) and "foreign"."""
     file, module = function.__code__.co_filename, function.__globals__.get("__name__") or ""
     mark = function.__dict__.get("_graphlift_mode")
-    if mark == "eager" or module.partition(".")[0] in IGNORED_MODULES or module in IGNORED_MODULES:
+    is_ignored = module.partition(".")[0] in IGNORED_MODULES or module in IGNORED_MODULES
+    if mark == "eager" or (
+        not full_graph and (is_ignored or "_graphlift_not_to_static" in function.__dict__)
+    ):
         return "eager"
     if is_library_file(file):
         return mark or (
@@ -112,7 +115,7 @@ def treatment(function: types.FunctionType) -> str:
 
 
 def _function(tracer: Tracer, function: types.FunctionType) -> Callable[..., Any]:
-    kind = "traced" if is_traced(function) else treatment(function)
+    kind = "traced" if is_traced(function) else treatment(function, tracer.settings.full_graph)
     if kind == "eager":
         return lambda *given, **named: tracer.refuse(
             "graph-break", f"`{function.__qualname__}` has to run as Python."

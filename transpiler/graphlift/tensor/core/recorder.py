@@ -24,6 +24,7 @@ from graphlift_runtime.ir import (
     Requirement,
     TensorType,
     Value,
+    dims,
     symbols_in,
 )
 
@@ -88,11 +89,24 @@ class Recorder:
         result = self.emit(op, *[x._data for x in tensors])
         wrapped = []
         for value in result if isinstance(result, tuple) else (result,):
+            value = self._with_short_sizes(value)
             is_inexact = flows and value.dtype.kind in "fc"
             if is_inexact and cuts and not isinstance(op, ops.WithGradientOf):
                 value = self.emit(ops.WithGradientOf(), value)
             wrapped.append(self.tensor(value, is_inexact and not cuts))
         return tuple(wrapped) if isinstance(result, tuple) else wrapped[0]
+
+    def _with_short_sizes(self, value: Value) -> Value:
+        """`value` with a symbol of its own for each size whose formula has grown too long."""
+        if not isinstance(value.type, TensorType) or not any(map(dims.is_unwieldy, value.shape)):
+            return value
+        shape = [
+            self.emit(ops.Bind(0), self.emit(ops.DimValue(size))).type.data[0]
+            if dims.is_unwieldy(size)
+            else size
+            for size in value.shape
+        ]
+        return self.emit(ops.Conform(tuple(shape)), value)
 
     def tensor(self, value: Value, needs_gradient: bool = False) -> Tensor:
         tensor = wrap(value)
