@@ -293,8 +293,8 @@ def test_a_chain_with_two_results_and_a_reduction_is_one_loop():
 
 
 def test_softmax_keeps_its_intermediates_in_one_tile():
-    (step,) = steps_of(softmax_of_square, ["rows", "columns"])
-    assert isinstance(step, Tiled) and len(step.written) == 1
+    (step,) = steps_of(softmax_of_square, ["rows", 1000])
+    assert isinstance(step, Tiled) and len(step.written) == 1 and step.rows == 2
 
 
 def test_the_profile_charges_the_line_that_does_the_work():

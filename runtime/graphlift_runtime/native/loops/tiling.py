@@ -158,7 +158,12 @@ def _tiled(nests: list[Nest], axes: int, local: list[Buffer], elements: int, wor
     axis = min([axis, *turned])
     outer, extent = nests[0].shape[:axis], nests[0].shape[axis]
     # A nest that reduces down columns, or turns squares, needs whole vectors along the tiled axis.
-    by_columns = any(load.layout.strides[axis] == 1 and nest.reduced for nest in nests for load in nest.loads)
+    by_columns = any(
+        load.layout.strides[axis] == 1 and load.layout.strides[reduced] != 0
+        for nest in nests
+        for load in nest.loads
+        for reduced in nest.reduced
+    )
     least = 64 if by_columns else 16 if axis in turned else 1
     rows = _rows(extent, row(axis), elements, least)
     strides = {access.buffer: access.layout.strides[axis] for nest in nests for access in nest.accesses}
