@@ -78,6 +78,12 @@ CASES = [
     (ops.Conv((1,), ((3, 3),), (1,)), real(1, 2, 4), real(3, 2, 2)),
     *[(ops.Pool(how, (3, 2), (2, 1), ((1, 1), (0, 1)), (1, 1)), real(2, 5, 4)) for how in ("max", "add")],
     *[(ops.Pool(how, (2, 2), (2, 2), ((0, 0), (0, 0)), (1, 1)), real(2, 5, 4)) for how in ("max", "add")],
+    (ops.Solve(), real(2, 3, 3) + 2 * np.eye(3), real(3, 2)),
+    (ops.Slogdet(), real(2, 3, 3) + 2 * np.eye(3)),
+    (ops.Cholesky(), real(2, 3, 3) + 3 * np.eye(3)),
+    (ops.Eigh(), real(2, 3, 3)),
+    *[(op(), real(2, *shape)) for op in (ops.Qr, ops.Svd) for shape in ((4, 3), (2, 4))],
+    (ops.Fourier(1), complex_(2, 3)),
 ]
 # These give no float, or make one from no float.
 NO_GRADIENT = """
@@ -92,6 +98,10 @@ def test_each_differentiable_op_has_a_rule_and_a_case():
     wanted = set(OPS) - set(NO_GRADIENT.split()) - set(STRUCTURAL.split())
     assert {op.name for op in (*RULES, *SPARSE_RULES)} == wanted
     assert {case[0].name for case in CASES} == wanted - {"with_gradient_of"}
+
+
+def applied(op, x, *others):
+    return apply(op, x + x.mT if isinstance(op, ops.Cholesky | ops.Eigh) else x, *others)
 
 
 def like(rng, array):
@@ -138,7 +148,7 @@ def each_case(test):
 @each_case
 def test_first_order(case):
     op, *arrays = case
-    assert_matches_differences(lambda *xs: projected(apply(op, *xs)), arrays)
+    assert_matches_differences(lambda *xs: projected(applied(op, *xs)), arrays)
 
 
 @each_case
@@ -146,7 +156,7 @@ def test_second_order(case):
     op, *arrays = case
 
     def slope(*xs):
-        grads = gradients(lambda *xs: projected(apply(op, *xs)), xs, create_graph=True)
+        grads = gradients(lambda *xs: projected(applied(op, *xs)), xs, create_graph=True)
         return projected(grads) + projected([x for x in xs if not x.stop_gradient])
 
     assert_matches_differences(slope, arrays)
@@ -170,12 +180,13 @@ def compiled(function, arrays, backend):
 
 
 @each_case
-@pytest.mark.parametrize("backend", ["numpy", "native"])
-def test_compiled_with_unknown_sizes(case, backend):
+def test_compiled_with_unknown_sizes(case):
     op, *arrays = case
-    program = compiled(lambda *xs: apply(op, *xs), arrays, backend)
+    # The native backend has kernels of its own for the gradients of these.
+    backend = "native" if isinstance(op, ops.Matmul | ops.Conv | ops.Pool) else "numpy"
+    program = compiled(lambda *xs: applied(op, *xs), arrays, backend)
     found = gradients(lambda *xs: projected(program(*xs)), leaves(arrays))
-    for grad, wanted in zip(found, gradients(lambda *xs: projected(apply(op, *xs)), leaves(arrays))):
+    for grad, wanted in zip(found, gradients(lambda *xs: projected(applied(op, *xs)), leaves(arrays))):
         np.testing.assert_allclose(grad.numpy(), wanted.numpy(), rtol=1e-9, atol=1e-12, strict=True)
 
 

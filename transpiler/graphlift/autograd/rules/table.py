@@ -40,14 +40,11 @@ def pull_back(
         return SPARSE_RULES[kind](op, filled(operand, 0) if total is None else total, grad, *operands)
     if kind not in RULES:
         raise NotImplementedError(f"{op.name} has no gradient")
-    if operand.np_dtype.kind == "c" and kind not in LINEAR and kind not in OWN_COMPLEX_RULES:
+    if operand.np_dtype.kind == "c" and kind not in LINEAR and kind is not ops.Abs:
         # The gradient of a holomorphic function is its real rule at the conjugate point.
         out, operands = conjugate(out), [conjugate(x) for x in operands]
     gradient = sum_to(RULES[kind](op, position, grad, out, *operands), operand.dims)
     return gradient if total is None else apply(ops.Add(), total, gradient)
-
-
-OWN_COMPLEX_RULES: set[type[Op]] = {ops.Abs}
 
 
 def conjugate(x: Tensor) -> Tensor:

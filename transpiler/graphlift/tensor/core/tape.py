@@ -16,7 +16,7 @@ LINEAR = frozenset(
         *(ops.Add, ops.Sub, ops.Neg, ops.Sum, ops.Where, ops.WithGradientOf),
         *(ops.Cast, ops.Real, ops.Imag, ops.Complex),
         *(ops.Reshape, ops.Conform, ops.Transpose, ops.Expand, ops.Concat, ops.Pad, ops.Windows, ops.Fold),
-        *(ops.Slice, ops.SetValue, ops.Gather),
+        *(ops.Slice, ops.SetValue, ops.Gather, ops.Fourier),
     ]
 )
 
