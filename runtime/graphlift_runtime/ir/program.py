@@ -146,6 +146,17 @@ class Program:
                 found.setdefault(symbol, value)
         return found
 
+    def used_values(self) -> set[Value]:
+        """The values that a node or a result reads, or takes a size from."""
+        definers, nodes = self.definers(), list(self.body.walk())
+        used = {value for node in nodes for value in node.inputs}
+        used.update(
+            self.outputs, (value for node in nodes for block in node.blocks for value in block.results)
+        )
+        used.update(definers[symbol] for node in nodes for symbol in node.symbols_used())
+        used.update([definers[symbol] for value in used for symbol in symbols_in(value.shape)])
+        return used
+
     def __repr__(self) -> str:
         from .printer import print_program  # the printer is built on this module
 

@@ -24,17 +24,6 @@ from .runner import Runner
 OVERLAP = Miss("no tensor that is written shares memory with another")
 
 
-def used_parameters(program: Program) -> set[Value]:
-    definers, nodes = program.definers(), list(program.body.walk())
-    used = {value for node in nodes for value in node.inputs}
-    used.update(
-        program.outputs, (value for node in nodes for block in node.blocks for value in block.results)
-    )
-    used.update(definers[symbol] for node in nodes for symbol in node.symbols_used())
-    used.update([definers[symbol] for value in used for symbol in symbols_in(value.shape)])
-    return used
-
-
 def _overlaps(tensors: Sequence[Any], written: Sequence[int]) -> bool:
     roots = [id(x if type(x) is np.ndarray or x._root is None else x._root) for x in tensors]
     if len(set(roots)) == len(roots):
@@ -65,7 +54,7 @@ class Entry:
             tracer.refuse("maybe-aliased", "a tensor that is written shares its memory with another input.")
         traced = tracer.builder.finish(planner.values)
         self.program = program = optimize(traced, keep_gradients=any(planner.needs_gradient))
-        used = used_parameters(program)
+        used = program.used_values()
         copies = dict(zip(traced.inputs, program.inputs))
         needed = [x for x in given if x.written or writes or copies[x.value] in used]
         weights = [x for x in needed if x.source.stable and not x.written]

@@ -28,7 +28,6 @@ from ..tracing.tracer import Settings, Tracer
 from ..tracing.values import Array, Choice, items_of
 from .cache import cache_scope
 from .capture import parameter_names, trace
-from .entry import used_parameters
 from .static_function import StaticFunction, to_static
 
 SAMPLE_SIZE = 2
@@ -96,7 +95,7 @@ class _Exporter:
                 traced.body.nodes.insert(0, x.value.node)
         traced.inputs, traced.weights = self._inputs, [x.value for x in outside]
         program = optimize(traced, keep_gradients=True)
-        used = used_parameters(program)
+        used = program.used_values()
         kept = [(weight, x) for weight, x in zip(program.weights, outside) if weight in used]
         self._refuse_state({id(x.stand_in) for _, x in kept})
         program.weights = [weight for weight, _ in kept]
