@@ -80,7 +80,7 @@ class Model:
 
     def with_main(self, method: Method) -> Model:
         """A copy with `method` as its main one, less the weights that nothing reads any more."""
-        read = set(method.program.body.free_values())
+        read = method.program.used_values()
         program = replace(
             method.program, weights=[value for value in method.program.weights if value in read]
         )

@@ -135,7 +135,7 @@ def export(
         loaded = load_target(target, parse_arguments(init), given, weights)
         model = loaded.to_model()
         export_model(model, output, PlainModel(loaded, model.main) if compare else None, arrays)
-        if loaded.layer and loaded.layer.parameters() and not weights:
+        if loaded.layer is not None and loaded.layer.parameters() and not weights:
             note(
                 f"note: no --weights were given, so the file has the values that {loaded.name} was built with"
             )

@@ -19,7 +19,7 @@ from graphlift_runtime.storage import Model
 
 from .. import install_as_paddle
 from ..jit import StaticFunction
-from ..jit.save import to_model
+from ..jit.save import layer_of, to_model
 from ..nn import Layer
 from ..tracing.spec import InputSpec
 from .faults import Fault, users_code
@@ -34,7 +34,7 @@ class Target:
 
     @property
     def layer(self) -> Layer | None:
-        return _layer_of(self.callable)
+        return layer_of(self.callable)
 
     def to_model(self) -> Model:
         with users_code(f"{self.name} fails on these inputs"):
@@ -52,7 +52,7 @@ def load_target(text: str, init: dict[str, Any], specs: dict[str, InputSpec], we
         if not isinstance(built, Layer):
             raise Fault(f"{name}() gives a {type(built).__name__}, not a Layer")
         found = built
-    if layer := _layer_of(found):
+    if (layer := layer_of(found)) is not None:
         layer.eval()
     if weights:
         if layer is None:
@@ -104,12 +104,6 @@ def _member(module: ModuleType, name: str, file: str) -> Any:
     if not callable(found):
         raise Fault(f"{name} is a {type(found).__name__}, not a Layer or a function")
     return found
-
-
-def _layer_of(target: Any) -> Layer | None:
-    """The target if it is a Layer, or the Layer whose method it is."""
-    owner = getattr(_plain(target), "__self__", None)
-    return owner if isinstance(owner, Layer) else None
 
 
 def _entry(target: Any) -> Any:

@@ -59,13 +59,16 @@ def to_model(
     return model if output_spec is None else model.with_main(_pruned(model.main, output_spec))
 
 
+def layer_of(target: Any) -> Layer | None:
+    """The target if it is a Layer, or the Layer whose method it is."""
+    function = target.function if isinstance(target, StaticFunction) else target
+    owner = getattr(function, "__self__", target)
+    return owner if isinstance(owner, Layer) else None
+
+
 def _trace_model(target: Any, input_spec: Sequence[Any] | None) -> Model:
-    owner = (
-        target
-        if isinstance(target, Layer)
-        else getattr(getattr(target, "function", target), "__self__", None)
-    )
-    layer = owner if isinstance(owner, Layer) else Layer()
+    if (layer := layer_of(target)) is None:
+        layer = Layer()  # a plain function has no modes and no state dict
     with _in_eval_mode(layer):
         exports = _trace_methods(target, input_spec)
         weights = _name_weights(exports.values(), layer.state_dict())

@@ -67,10 +67,6 @@ def _compile(program: ir.Program) -> tuple[Signature, RebindingRun, set[str | No
             "a tensor belongs to another Program, or to a branch or loop that has ended"
         ) from None
     program = optimize(program)
-    used = set(program.body.free_values())
-    sizes = frozenset().union(*[node.symbols_used() for node in program.body.walk()])
-    unused = {
-        value for value in program.inputs if value not in used and not sizes & ir.symbols_in(value.type)
-    }
+    unused = set(program.inputs) - program.used_values()
     program.inputs = [value for value in program.inputs if value not in unused]
     return Signature(Method.flat(program)), RebindingRun(program), {value.name for value in unused}
