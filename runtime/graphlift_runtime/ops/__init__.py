@@ -1,5 +1,6 @@
 """Each op, once: its attributes, type rule, NumPy kernel, decomposition and effect."""
 
+from ..ir import Op
 from .constant import Constant, scalar
 from .control import REPORTS, Check, Cond, Report, Require, While
 from .dense import Conv, Matmul, Pool
