@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphlift_runtime import RunError, ops
-from graphlift_runtime.ir import Program, Value, symbols_in
+from graphlift_runtime.ir import Value
 from graphlift_runtime.optimize import optimize
 
 from ..tensor.core import Number, Tensor, setting, wrap
@@ -19,7 +19,6 @@ from ..tracing.plans import Outcome, Planner
 from ..tracing.tracer import Tracer
 from .guard_code import FAILED, GuardCode, Miss
 from .runner import Runner
-
 
 OVERLAP = Miss("no tensor that is written shares memory with another")
 
