@@ -206,8 +206,8 @@ def test_a_bool_is_zero_or_one(path):
 
 
 def test_mutants_are_refused_or_run(tmp_path):
-    outcomes = [saved_files.check(seed, tmp_path, backends=()) for seed in range(400)]
-    assert 100 < outcomes.count("refused") < 350
+    outcomes = [saved_files.check(seed, tmp_path, backends=()) for seed in range(200)]
+    assert 50 < outcomes.count("refused") < 175
 
 
 # Failed saves

@@ -47,7 +47,7 @@ TRIALS = (
 # With many open axes, the larger trials would not fit in memory.
 MAX_GROWTH = 1 << 24
 # Seeded values may keep a loop from ever ending.
-MAX_RUNS_OF_A_LINE = 50_000
+MAX_RUNS_OF_A_LINE = 20_000
 
 
 @dataclass
