@@ -94,16 +94,29 @@ def _merge_runs(body: Body, join: Callable[[Nest, Nest], Nest | None]) -> None:
 
 def _merged(first: Nest, second: Nest) -> Nest | None:
     """One nest that does the work of both, if there is one and it saves memory traffic."""
-    if first.shape != second.shape or first.is_ordered or second.is_ordered:
+    if first.is_ordered or second.is_ordered:
+        return None
+    if not any(
+        buffer.size != 1 and (buffer in first.read or buffer in first.written) for buffer in second.read
+    ):
+        return None
+    if first.shape != second.shape:
+        if first.size != second.size:
+            return None
+        if not second.reduced and (alike := second.reshaped(first.shape)):
+            return _merged(first, alike)
+        return (
+            _merged(alike, second) if not first.reduced and (alike := first.reshaped(second.shape)) else None
+        )
+    # A nest that reduces cannot turn squares.
+    if (first.reduced or second.reduced) and any(
+        nest.transposed_axis is not None for nest in (first, second)
+    ):
         return None
     if first.reduced and second.reduced and first.reduced != second.reduced:
         return None
     writes = len(first.writes) + len(second.writes)
     if first.cost + second.cost > _MOST_MERGED_COST or writes > _MOST_MERGED_WRITES:
-        return None
-    if not any(
-        buffer.size != 1 and (buffer in first.read or buffer in first.written) for buffer in second.read
-    ):
         return None
     stored = {(w.place.buffer, w.place.layout): w.value for w in first.writes if not w.reduction}
     forwarded = [load for load in second.loads if load.buffer in first.written]

@@ -44,7 +44,10 @@ class RowGroup(Action):
 
     @staticmethod
     def of(nest: Nest) -> RowGroup:
-        return RowGroup([nest], 0 if nest.is_ordered else min(nest.reduced, default=len(nest.shape)))
+        axes = min(nest.reduced, default=len(nest.shape))
+        while nest.is_ordered and axes and not _stays_in_row(nest.writes[0].place, nest.shape[:axes]):
+            axes -= 1
+        return RowGroup([nest], axes)
 
     @cached_property
     def read(self) -> Buffers:
@@ -72,14 +75,12 @@ class RowGroup(Action):
         """The steps that run the group. `users` counts the steps that touch each buffer."""
         work: Dim = sum(map(work_of, self.nests))
         is_small = dims.bounds(work)[1] < THREADED_WORK
-        if len(self.nests) == 1:
-            return (
-                [self.nests[0]] if is_small or self.nests[0].is_ordered else _shared_out(self.nests[0], work)
-            )
+        if len(self.nests) == 1 and not self.nests[0].is_ordered and not is_small:
+            return _shared_out(self.nests[0], work)
         passed = sum(
             estimate(buffer.size) * buffer.dtype.itemsize for buffer in self.written if buffer in self.read
         )
-        if is_small and 2 * passed <= target.l1_bytes:
+        if not self.axes or is_small and (len(self.nests) == 1 or 2 * passed <= target.l1_bytes):
             return list(self.nests)
         touches = Counter(buffer for nest in self.nests for buffer in nest.read | nest.written)
         local = [buffer for buffer in self.written if touches[buffer] == users[buffer] > 1]
@@ -121,7 +122,9 @@ def _shared_out(nest: Nest, work: Dim) -> list[Step]:
 
 def _split_reduction(nest: Nest, kept: list[int], work: Dim) -> list[Step]:
     """Reduce each tile of the first axis, then the tiles' results. That also keeps long sums accurate."""
-    rows = _rows(nest.shape[0], dims.product(nest.shape[1:]), _STREAMED_TILE, least=32 if kept else 1)
+    # A tile should reduce a good many elements for each result that it writes.
+    least = -(-32 // max(estimate(dims.product(nest.shape[1:-1])), 1)) if kept else 1
+    rows = _rows(nest.shape[0], dims.product(nest.shape[1:]), _STREAMED_TILE, least)
     shape = ((nest.shape[0] + rows - 1) // rows, *(nest.shape[axis] for axis in kept))
     tile = _on_tile(nest, 0, rows, {})
     first, second = [], []
