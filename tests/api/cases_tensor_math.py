@@ -66,6 +66,23 @@ case("classes", each("isnan isinf isfinite isposinf isneginf isreal"), EDGES)
 case("nan_to_num", lambda p, x: [p.nan_to_num(x), p.nan_to_num(x, 1.0, 2.0, -2.0)], EDGES, smooth=False)
 case("of_integers", each("abs sign square floor ceil sin exp isnan isinf isfinite"), WHOLE)
 
+case(
+    "of_unsigned",
+    lambda p, x: [*each("sinh cosh asinh acosh atanh logit")(p, x), p.digamma(x.astype("int64") - 2)],
+    given([0, 1, 2], "uint8"),
+)
+case(
+    "unsigned_differences",
+    lambda p, x, y: [p.lerp(x, y, 0.5), p.dist(x, y), p.isclose(x, y, atol=1.0)],
+    given([0, 9], "uint8"),
+    given([1, 2], "uint8"),
+    oracle=lambda p, x, y: [
+        p.lerp(a := x.float(), b := y.float(), 0.5),
+        p.dist(a, b),
+        p.isclose(a, b, atol=1.0),
+    ],
+)
+
 case("arithmetic", each("add subtract sub multiply mul divide div true_divide"), X, positive(3))
 case("extremes", each("maximum minimum fmax fmin"), X, ROW)
 case(

@@ -233,6 +233,11 @@ case(
     given([2]),
 )
 case("kthvalue", lambda p, x: [p.kthvalue(x, 2), p.kthvalue(x, 3, 1, True)], CUBE)
+case(
+    "of_rank_0",
+    lambda p, x: [p.mode(x), p.kthvalue(x, 1), p.topk(x, 1), p.sort(x), p.argsort(x), p.median(x)],
+    floats(),
+)
 case("mode", lambda p, x: [p.mode(x), p.mode(x, 0, True)], TIED)
 case(
     "searchsorted",

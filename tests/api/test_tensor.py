@@ -32,6 +32,7 @@ def x():
         (lambda x: x + gl.ones([2]), ValueError, r"\[2, 3\] and \[2\]"),
         (lambda x: x @ x, ValueError, r"\[2, 3\] and \[2, 3\]"),
         (lambda x: x + "1", TypeError, "unsupported operand"),
+        (lambda x: x.bool() @ x.bool().T, TypeError, "bools"),
         (lambda x: x & x, TypeError, "float32"),
         (lambda x: x.reshape([4, -1]), ValueError, r"cannot reshape \[2, 3\]"),
         (lambda x: x.reshape([-1, -1]), ValueError, "only one size may be -1"),
@@ -131,6 +132,20 @@ def test_squeeze_of_an_unknown_size_is_checked_at_run_time():
     assert run(np.ones((1, 2), "float32"))[0].shape == (2,)
     with pytest.raises(RunError, match="squeeze"):
         run(np.ones((3, 2), "float32"))
+
+
+@pytest.mark.parametrize(
+    ("source", "shape", "expected"),
+    [
+        ([0, 5, 8], [0, 0, 2, 4], [0, 5, 2, 4]),
+        ([2, 3, 0], [0, 0, -1], [2, 3, 0]),
+        ([1, 0, 4], [0, -1], [0, 4]),
+        ([2, 0, 4], [0, 4], [0, 4]),
+        ([2, 3, 0], [0, 0], [0, 0]),
+    ],
+)
+def test_zero_in_the_new_shape_of_an_empty_tensor(source, shape, expected):
+    assert gl.ones(source).reshape(shape).shape == expected
 
 
 def test_arrays_and_dlpack_cross_as_copies(x):

@@ -24,6 +24,8 @@ MATMUL = ops.Matmul()
 @public
 def matmul(x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False) -> Tensor:
     x, y = promote(x, y)
+    if x._data.dtype.kind == "b":
+        raise TypeError("matmul does not take bools")
     if transpose_x and x.ndim > 1:
         x = moved(x, x.ndim - 1, x.ndim - 2)
     if transpose_y and y.ndim > 1:
@@ -178,7 +180,7 @@ def norm(x: Tensor, p: Any = None, axis: Any = None, keepdim: bool = False, *, d
 
 @public
 def dist(x: Tensor, y: Tensor, p: float = 2) -> Tensor:
-    return vector_norm(x - y, p)
+    return vector_norm(inexact(x) - y, p)
 
 
 @public

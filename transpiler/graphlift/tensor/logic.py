@@ -67,7 +67,8 @@ def equal_all(x: Tensor, y: Tensor) -> Tensor:
 def isclose(
     x: Tensor, y: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
 ) -> Tensor:
-    close = (x == y) | ((abs(x - y) <= atol + rtol * abs(y)) & isfinite(y))
+    gap = abs(x - y) if x.np_dtype.kind in "fc" else x.maximum(y) - x.minimum(y)
+    close = (x == y) | ((gap <= atol + rtol * abs(y)) & isfinite(y))
     return close | (isnan(x) & isnan(y)) if equal_nan else close
 
 

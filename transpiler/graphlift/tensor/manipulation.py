@@ -53,11 +53,11 @@ def _resolved(shape: Shape, source: Shape) -> Shape:
     total = dims.product(source)
     if 0 in shape:
         kept = tuple([source[at] if n == 0 and at < len(source) else n for at, n in enumerate(shape)])
-        # In an empty tensor 0 may be meant as it stands: take the reading that keeps the other sizes.
-        if total != 0 or shape.count(0) > source.count(0) == kept.count(0):
-            if -1 in shape and isinstance(total, Poly):  # an empty tensor would get the other reading
-                same = dims.product([size for size, n in zip(source, shape) if n == 0])
-                require(at_most(same, total), f"the shape {list(shape)} is ambiguous for an empty tensor")
+        # In an empty tensor 0 is meant as it stands, unless the shape has more zeros than the tensor.
+        if total != 0 or shape.count(0) > source.count(0) >= kept.count(0) >= (-1 not in shape):
+            if isinstance(total, Poly) and -1 in shape and shape.count(0) == 1:
+                relation = at_most(kept[shape.index(0)], total)
+                require(relation, f"the shape {list(shape)} is ambiguous for an empty tensor")
             shape = kept
     if -1 not in shape:
         return shape

@@ -223,6 +223,7 @@ def add_n(inputs: Any) -> Tensor:
 
 @public
 def lerp(x: Tensor, y: Tensor, weight: Any) -> Tensor:
+    x, y = promote(x, y, inexact=True)
     return x + weight * (y - x)
 
 
@@ -315,7 +316,7 @@ def logaddexp(x: Tensor, y: Tensor) -> Tensor:
 
 @public
 def logit(x: Tensor, eps: float | None = None) -> Tensor:
-    x = x if eps is None else clip(x, eps, 1 - eps)
+    x = inexact(x) if eps is None else clip(inexact(x), eps, 1 - eps)
     return log(x / (1 - x))
 
 
@@ -361,17 +362,20 @@ def sinc(x: Tensor) -> Tensor:
 
 @public
 def sinh(x: Tensor) -> Tensor:
+    x = inexact(x)
     return (expm1(x) - expm1(-x)) / 2
 
 
 @public
 def cosh(x: Tensor) -> Tensor:
+    x = inexact(x)
     return (exp(x) + exp(-x)) / 2
 
 
 @public
 def asinh(x: Tensor) -> Tensor:
-    side = select(x < 0, -1, as_tensor(1, inexact(x).np_dtype))
+    x = inexact(x)
+    side = select(x < 0, -1, as_tensor(1, x.np_dtype))
     size = x * side
     near, far = minimum(size, 1e4), maximum(size, 1)  # each branch stays finite where the other is taken
     small = log1p(near + near * (near / (1 + sqrt(near * near + 1))))
@@ -380,11 +384,13 @@ def asinh(x: Tensor) -> Tensor:
 
 @public
 def acosh(x: Tensor) -> Tensor:
+    x = inexact(x)
     return log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1))
 
 
 @public
 def atanh(x: Tensor) -> Tensor:
+    x = inexact(x)
     return (log1p(x) - log1p(-x)) / 2
 
 

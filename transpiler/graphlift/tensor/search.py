@@ -98,12 +98,16 @@ def _found_at(x: Tensor, indices: Tensor, axis: int, keepdim: bool) -> Found:
 def kthvalue(x: Tensor, k: int, axis: int | None = None, keepdim: bool = False) -> Found:
     axis = to_axis(-1 if axis is None else axis, x.ndim)
     require(at_most(1, to_dim(k)), "kthvalue counts from 1")
+    if not x.ndim:
+        return topk(x, k)
     return _found_at(x, part(topk(x, k, axis, largest=False).indices, axis, to_dim(k) - 1, 1), axis, keepdim)
 
 
 @public
 def mode(x: Tensor, axis: int = -1, keepdim: bool = False) -> Found:
     """The least of the most frequent values, and where it last occurs."""
+    if not x.ndim:
+        return topk(x, 1, axis)
     axis = to_axis(axis, x.ndim)
     order = argsort(x, axis)
     index = positions(x.dims[axis], axis, x.ndim)

@@ -39,6 +39,7 @@ def digamma(x: Tensor) -> Tensor:
     far = z + SHIFT
     total = log(far) - 0.5 / far - sum(b / n / far**n for n, b in BERNOULLI.items())
     total -= sum(1 / (z + step) for step in range(SHIFT))
+    total = select(angle == 0, math.nan, total)
     return cast(select(is_negative, total - math.pi / tan(angle), total), inexact(x).np_dtype)
 
 
