@@ -48,6 +48,8 @@ def test_an_error_and_its_fix(code, tmp_path):
     names = runpy.run_path(str(tmp_path / "entry.py"))
 
     def convert(function):
+        if code == "no-onnx-op":
+            gl.onnx.export(function, tmp_path / "entry", [InputSpec([3])])
         if code in ("handled-failure", "carried-state", "bad-output"):
             jit.save(function, tmp_path / "entry", [InputSpec([3])])
             return jit.load(tmp_path / "entry", backend="numpy")

@@ -127,10 +127,9 @@ class Builder:
         for given in carried:
             shape: Any = given.shape
             if isinstance(given, TensorType):
-                shape = tuple(self.symbol().dim if dim is None else dim for dim in shape)
-                body.defines += [
-                    s for new, old in zip(shape, given.shape) if old is None and (s := as_symbol(new))
-                ]
+                fresh = {axis: self.symbol() for axis, dim in enumerate(shape) if dim is None}
+                shape = tuple(fresh[axis].dim if axis in fresh else dim for axis, dim in enumerate(shape))
+                body.defines += fresh.values()
             body.params.append(Value(type(given)(given.dtype, shape)))
         return body
 

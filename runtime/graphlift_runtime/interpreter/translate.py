@@ -129,7 +129,8 @@ class Translation:
         if isinstance(node.op, ops.Constant):
             call = self._name(node.op.value)
         elif hasattr(node.op, "update") and node.inputs[0] in dying and node.inputs[0] not in node.inputs[1:]:
-            call = f"s.overwrite({', '.join([self._record(node.op), str(self.slots[node.inputs[0]]), *operands[1:]])})"
+            arguments = [self._record(node.op), str(self.slots[node.inputs[0]]), *operands[1:]]
+            call = f"s.overwrite({', '.join(arguments)})"
         else:
             kernel = f"{self._record(node.op)}.kernel" if symbols_in(node.op) else self._name(node.op.kernel)
             call = f"{kernel}({', '.join(operands)})"

@@ -107,7 +107,8 @@ def pad_array(x: np.ndarray, pads: Any, fill: Any) -> np.ndarray:
     sizes = x.shape[x.ndim - len(pads) :]
     shape = x.shape[: x.ndim - len(pads)] + tuple([n + a + b for n, (a, b) in zip(sizes, pads)])
     padded = np.full(shape, fill, x.dtype)
-    padded[(..., *[slice(a, a + n) for n, (a, _) in zip(sizes, pads)])] = x
+    inside: Any = (..., *[slice(a, a + n) for n, (a, _) in zip(sizes, pads)])
+    padded[inside] = x
     return padded
 
 
@@ -197,7 +198,7 @@ class Fold(Op):
 
     def kernel(self, x: np.ndarray) -> np.ndarray:
         rank = len(self.shape)
-        total = np.zeros((*x.shape[: -2 * rank], *self.shape), x.dtype)
+        total = np.zeros((*x.shape[: -2 * rank], *self.shape), x.dtype)  # type: ignore[type-var]
         windows = windows_of(total, x.shape[-rank:], self.strides, self.dilations, writeable=True)
         expect(self, windows.shape == x.shape, f"the windows {list(x.shape)} do not tile {list(self.shape)}")
         for tap in taps(x.shape[-rank:]):

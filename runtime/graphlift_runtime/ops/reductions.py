@@ -30,7 +30,7 @@ class Reduce(Op, abstract=True):
 
     axes: tuple[int, ...]
     keepdim: bool = False
-    combiner: ClassVar[np.ufunc]
+    combiner: ClassVar[Any]
     kinds: ClassVar[str]
 
     def infer(self, check: Inference, x: TensorType) -> TensorType:
@@ -42,7 +42,7 @@ class Reduce(Op, abstract=True):
     def kernel(self, x: np.ndarray) -> np.ndarray:
         if x.dtype == FLOAT16:
             return self.kernel(x.astype(FLOAT32)).astype(FLOAT16)
-        return self.combiner.reduce(x, self.axes, x.dtype, None, self.keepdim)
+        return self.combiner.reduce(x, self.axes, x.dtype, keepdims=self.keepdim)
 
 
 class Accumulate(Reduce, abstract=True):
@@ -185,7 +185,7 @@ class Peak(Max):
         return TensorType(common_dtype(self, FLOAT, x), _reduced(x.shape, self.axes, self.keepdim))
 
     def kernel(self, x: np.ndarray) -> np.ndarray:
-        return np.maximum.reduce(x, self.axes, keepdims=self.keepdim, initial=-np.inf)
+        return self.combiner.reduce(x, self.axes, keepdims=self.keepdim, initial=-np.inf)
 
 
 @attributes

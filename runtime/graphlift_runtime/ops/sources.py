@@ -25,7 +25,7 @@ class Iota(Op):
         return TensorType(INT64, (self.size,))
 
     def kernel(self) -> np.ndarray:
-        return np.arange(self.size, dtype=INT64)  # type: ignore[call-overload]
+        return np.arange(self.size, dtype=INT64)  # type: ignore[arg-type]
 
     infer_data = kernel
 
@@ -103,7 +103,7 @@ class Uniform(Op):
         for bits, factor in KEY_ROUNDS:
             mixed = (mixed ^ mixed >> bits) * factor % 2**64
         high, low = divmod(mixed ^ mixed >> 31, 2**32)
-        draws = np.empty(self.shape, np.float32)  # type: ignore[arg-type]
+        draws = np.empty(self.shape, np.float32)  # type: ignore[type-var]
         for start in range(0, draws.size, DRAWS_IN_CACHE):
             x = np.arange(start, min(start + DRAWS_IN_CACHE, draws.size)).astype(np.uint32)
             x *= POSITION_FACTOR

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+
 import graphlift as paddle
 from graphlift.static import InputSpec
 from tests.semantics.scenario import attempt, scenario, t

@@ -1,6 +1,7 @@
 """Dimensions unknown at conversion, empty inputs and data-dependent shapes."""
 
 import numpy as np
+
 import graphlift as paddle
 from graphlift.static import InputSpec
 from tests.semantics.scenario import scenario, t

@@ -6,6 +6,7 @@ import itertools
 import random
 
 import numpy as np
+
 import graphlift as paddle
 from tests.semantics.scenario import attempt, scenario, t
 

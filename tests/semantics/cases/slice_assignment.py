@@ -1,6 +1,7 @@
 """Indexed assignment. Every case writes into its own copy of the input."""
 
 import numpy as np
+
 import graphlift as paddle
 from graphlift.static import InputSpec
 from tests.semantics.scenario import attempt, scenario, t

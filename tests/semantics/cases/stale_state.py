@@ -1,6 +1,7 @@
 """Something the function reads changes between two calls."""
 
 import numpy as np
+
 import graphlift as paddle
 from tests.semantics.scenario import scenario, t
 

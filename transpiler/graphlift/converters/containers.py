@@ -20,8 +20,8 @@ from .iterators import Range, iterate
 from .library import call_library
 
 MUTATORS = {
-    *"append appendleft extend extendleft insert remove pop popleft popitem clear sort reverse rotate".split(),
-    *"update setdefault move_to_end add discard intersection_update difference_update".split(),
+    *"append appendleft extend extendleft insert remove pop popleft popitem clear sort reverse".split(),
+    *"rotate update setdefault move_to_end add discard intersection_update difference_update".split(),
     *"symmetric_difference_update __init__ __setitem__ __delitem__ __iadd__ __imul__ __ior__".split(),
     *"__iand__ __isub__ __ixor__ __missing__".split(),
 }
@@ -137,7 +137,8 @@ def builtin_set(tracer: Tracer, target: Any, key: Any, *value: Any) -> None:
                 "needs-value", "a slice of a list is replaced, with a length or bounds from a tensor."
             )
     elif type(target) is list and (items_of(target) or isinstance(key, Number)):
-        return lists.assign(tracer, target, key, *value) if value else lists.pop(tracer, target, key)
+        edit: Any = lists.assign if value else lists.pop
+        return edit(tracer, target, key, *value)
     tracer.will_write(target)
     base: Any = builtin_base(type(target))
     (base.__setitem__ if value else base.__delitem__)(target, key, *value)

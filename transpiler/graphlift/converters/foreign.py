@@ -31,7 +31,8 @@ PURE_BUILTINS = {
 PURE_PATH_FUNCTIONS = {"join", "basename", "dirname", "splitext", "split", "normpath"}
 IMPURE_NAMES = {
     *"load save savez savez_compressed savetxt loadtxt genfromtxt fromfile tofile memmap dump".split(),
-    *"seterr geterr errstate set_printoptions get_printoptions getcontext setcontext empty empty_like".split(),
+    *"seterr geterr errstate set_printoptions get_printoptions getcontext setcontext".split(),
+    *("empty", "empty_like"),
 }
 # They read only the code and declarations of a function or class.
 REFLECTION = {
@@ -44,7 +45,12 @@ REFLECTION = {
     "is_dataclass",
     "namedtuple",
 }
-VIEWS = (type({}.keys()), type({}.values()), type({}.items()), type(collections.OrderedDict().keys()))
+VIEWS: tuple[type, ...] = (
+    type({}.keys()),
+    type({}.values()),
+    type({}.items()),
+    type(collections.OrderedDict().keys()),
+)
 
 
 def name_of(function: Any) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -224,8 +225,8 @@ def make_zip(tracer: Tracer, *iterables: Any, strict: bool = False) -> Any:
     for position, iterable in enumerate(iterables):
         if is_symbolic and type(iterable) in (list, tuple) and not items_of(iterable):
             iterators[position] = Cursor(
-                len(iterable), lambda n, x=iterable: tracer.converters.get_item(x, n)
-            )  # type: ignore[misc]
+                len(iterable), functools.partial(tracer.converters.get_item, iterable)
+            )
     if is_shared or not iterators or not all(isinstance(items, Cursor) for items in iterators):
         return zip(*iterators, strict=strict)
     rests = [items.rest() for items in iterators]

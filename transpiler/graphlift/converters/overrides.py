@@ -295,5 +295,14 @@ for _name in ("debug", "info", "warning", "error", "critical", "log"):
         )
 
 # A Choice may be stored by these as it is; every other entry runs once for each alternative.
-KEEP_CHOICES = {print, setattr, slice, functools.partial, types.SimpleNamespace, operator.is_, operator.is_not,
-                object.__setattr__, Layer.__setattr__}  # fmt: skip
+KEEP_CHOICES = {
+    print,
+    setattr,
+    slice,
+    functools.partial,
+    types.SimpleNamespace,
+    operator.is_,
+    operator.is_not,
+    object.__setattr__,
+    Layer.__setattr__,
+}

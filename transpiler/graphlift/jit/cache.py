@@ -43,7 +43,7 @@ def code_of(function: Any) -> types.CodeType | None:
 
 
 def run_plainly(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """After a run that failed, and so changed nothing: gives the true exception, handlers and partial effects."""
+    """A run that fails changes nothing, so this gives the true exception, handlers and partial effects."""
     return function(*args, **kwargs)
 
 

@@ -1,4 +1,4 @@
-"""One finished trace as a function: check the guards, run the Program, commit the effects, give the result."""
+"""A finished trace as a function: check the guards, run the Program, commit its effects."""
 
 from __future__ import annotations
 

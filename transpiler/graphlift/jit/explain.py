@@ -49,7 +49,7 @@ def explain(function: Any) -> Callable[..., Explanation]:
 
     The retraces that an already converted function has been through are listed too.
     """
-    entry = function.forward if isinstance(function, Layer) else function
+    entry: Any = function.forward if isinstance(function, Layer) else function
     is_converted = isinstance(entry, StaticFunction)
     earlier = [(entry.programs.location, guard) for guard in entry.programs.retraces] if is_converted else []
     converted, cache = to_static(entry, backend=entry.mode.backend if is_converted else "numpy"), Cache()

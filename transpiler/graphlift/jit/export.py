@@ -204,7 +204,7 @@ class _Exporter:
             tracer.refuse("carried-state", f"`{stateful[0]}` is both read and changed by each call.")
 
     def _is_cache(self, x: Any) -> bool:
-        """Whether `x` holds tensors that do not depend on the inputs: a table that is filled in on first use."""
+        """Whether `x` is a table that is filled in on first use: tensors that depend on no input."""
         tensors, pending = [], [x]
         while pending:
             item = pending.pop()

@@ -42,9 +42,8 @@ def _compiled(
         f"if not ({code}): return misses[{n}]" if meaning else code for n, (code, meaning) in enumerate(lines)
     ]
     # A line that raises, as `x[3]` does once `x` is shorter, fails as the next test would.
-    meanings = itertools.accumulate(
-        (line.meaning for line in reversed(lines)), lambda later, own: own or later
-    )
+    backwards = [line.meaning for line in reversed(lines)]
+    meanings = itertools.accumulate(backwards, lambda later, own: own or later)
     misses = [*map(Miss, reversed(list(meanings))), FAILED]
     text = [f"def guarded({parameters}):", " try:", *(f"  {line}" for line in (*body, last))]
     text += [" except Exception: return misses[exc_info()[2].tb_lineno - 3]", *(f" {line}" for line in then)]

@@ -53,7 +53,7 @@ class Aliases:
             self._held.setdefault(id(holder), {})[id(obj)] = obj
             self._holders.setdefault(id(obj), {})[id(holder)] = holder
 
-    def held_by(self, holder: list[Any]) -> list[Any]:
+    def held_by(self, holder: Any) -> list[Any]:
         held = [obj for key in self.closure([holder]) for obj in self._held.get(key, {}).values()]
         return list(self.closure(held).values())
 

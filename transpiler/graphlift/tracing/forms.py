@@ -262,7 +262,7 @@ class Options(Form):
         taken: dict[int, Form] = {}
         for option in given:
             fits = (n for n, own in enumerate(self.options) if n not in taken and _merge(own, option) == own)
-            if (position := next(fits, None)) is None:
+            if (position := next(fits, -1)) < 0:
                 context.recorder.refuse("cannot-merge", "the alternatives of a value do not settle.")
             taken[position] = option
         order = list(taken) or [0]

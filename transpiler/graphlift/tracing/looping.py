@@ -1,4 +1,4 @@
-"""Traces a loop on a tensor into one `while`: run the body, widen what it changed, and repeat until that holds."""
+"""Traces a loop on a tensor into one `while`: run the body, widen what it changed, and repeat."""
 
 from __future__ import annotations
 
@@ -139,10 +139,9 @@ class _Loop:
         return True
 
     def _is_new_function(self, form: Form) -> bool:
-        is_function = isinstance(form, Same) and isinstance(form.value, types.FunctionType)
-        return (
-            is_function and "_gl" in form.value.__code__.co_freevars and not self.region.is_older(form.value)
-        )  # type: ignore[attr-defined]
+        if not (isinstance(form, Same) and isinstance(form.value, types.FunctionType)):
+            return False
+        return "_gl" in form.value.__code__.co_freevars and not self.region.is_older(form.value)
 
     # Aliases
 
@@ -198,7 +197,7 @@ class _Loop:
         self, first: Value, param: Value, last: Value, result: Value, trips: Dim, body: Block
     ) -> Value:
         """For an int that changes by a constant on each trip, its exact final value."""
-        data = [
+        data: list[Any] = [
             value.type.data if isinstance(value.type, TensorType) and not value.shape else None
             for value in (first, last)
         ]

@@ -18,7 +18,7 @@ from graphlift_runtime.ir import BOOL, Dim, Effect, Op, Poly, Relation, Symbol, 
 
 from ..errors import ConversionError, GiveUp
 from ..tensor.core import Number, Recorder, Tensor, changes, present, wrap
-from ..tensor.core.number import as_value, negation, number
+from ..tensor.core.number import Term, as_value, negation, number
 from ..tensor.core.recorder import is_user_file, user_location
 from .aliases import Aliases
 from .guards import Guards, Source
@@ -72,7 +72,7 @@ class Tracer(Recorder):
         self.regions: list[Region] = []
         # Outside variables and containers that may hold something that the trace made.
         self.touched: dict[int, Any] = {}
-        self.facts: dict[Relation | Value, bool] = {}
+        self.facts: dict[Term, bool] = {}
         # id of a merged tensor -> (it, the number of the outside tensor that it is, or 0)
         self.identities: dict[int, tuple[Tensor, Dim]] = {}
         self.loop_forms: dict[Hashable, dict[Any, Any]] = {}
@@ -165,8 +165,8 @@ class Tracer(Recorder):
             self.facts[test.term] = True
             if isinstance(test.term, Relation):
                 self.facts[test.term.negated()] = False
-            elif test.term.node and isinstance(test.term.node.op, ops.Not):
-                self.facts[test.term.node.inputs[0]] = False
+            elif (node := getattr(test.term, "node", None)) and isinstance(node.op, ops.Not):
+                self.facts[node.inputs[0]] = False
 
     def verdict(self, relation: Relation) -> bool | None:
         known = self.facts.get(relation)
@@ -232,6 +232,7 @@ class Tracer(Recorder):
 
     def _concrete_array(self, tensor: Tensor) -> np.ndarray:
         given = self.outside.inputs.get(id(tensor))
+        array: np.ndarray | None
         if given and isinstance(given.real, np.ndarray):
             array = given.real.copy()
             same = self.guards.constant(array)
@@ -282,7 +283,7 @@ class Tracer(Recorder):
             self.assume(number(equal(choice.tag, positions[0])))
             return action(self.settle(choice.options[positions[0]]))
         low, high = positions[: len(positions) // 2], positions[len(positions) // 2 :]
-        tag = Number(choice.tag)  # type: ignore[arg-type]
+        tag = number(choice.tag)
         test = tag == low[0] if len(low) == 1 else tag < high[0]
         if not isinstance(test, Number):
             return self.distribute(choice, action, low if test else high)

@@ -21,7 +21,7 @@ class Opaque:
     """Refuses every use that no converter has caught."""
 
     def refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        context.recorder.refuse(
+        raise context.recorder.refuse(
             "needs-value", "this value depends on a tensor, and reaches code that needs it."
         )
 

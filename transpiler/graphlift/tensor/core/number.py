@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -35,6 +35,9 @@ class Number:
         if isinstance(self.term, Poly):
             return int
         return bool if isinstance(self.term, Relation) or self.term.dtype == BOOL else float
+
+    if TYPE_CHECKING:  # defined at the end of this file
+        __add__ = __sub__ = __mul__ = __lt__ = __le__ = __gt__ = __ge__ = Any
 
     def __bool__(self) -> bool:
         return bool(context.recorder.pin(truth(self)))
