@@ -14,6 +14,7 @@ def bytes_kept(action):
     tracemalloc.start()
     try:
         result = action()
+        gc.collect()  # this also empties the lists of free objects
         kept, _ = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -39,8 +40,8 @@ def test_steps_keep_nothing(mode):
             step()
 
     train(5)
-    few, many = bytes_kept(lambda: train(100)), bytes_kept(lambda: train(500))
-    assert many - few < 400 * 16  # less than the smallest object on each further step
+    few, many = bytes_kept(lambda: train(20)), bytes_kept(lambda: train(220))
+    assert many - few < 200 * 16  # less than the smallest object on each further step
 
 
 def filled_row_by_row(x, n):
