@@ -114,3 +114,8 @@ def test_hard_gumbel_samples_follow_the_softmax():
     ).numpy()
     assert set(samples.flat) == {0, 1}
     np.testing.assert_allclose(samples.mean(1), [0.1, 0.6, 0.3], atol=0.02)
+
+
+def test_gains():
+    gains = [initializer.calculate_gain(*given) for given in (["tanh"], ["conv2d"], ["leaky_relu", 1])]
+    assert gains == pytest.approx([5 / 3, 1, 1])

@@ -252,3 +252,37 @@ def test_parameters_round_trip_through_a_vector():
     nn.utils.vector_to_parameters(gl.arange(6.0), layer.parameters())
     assert layer.bias.tolist() == [4, 5]
     assert nn.utils.parameters_to_vector(layer.parameters()).tolist() == list(range(6))
+
+
+def test_members_by_path():
+    net, relu = nn.Sequential(Net()), nn.ReLU()
+    net.set_sublayer("0.norm", relu, strict=True)
+    assert net.get_sublayer("0.norm") is relu and net.get_buffer("0.count") is net.buffers()[0]
+    assert list(net.modules()) == [net, *net.children(), net[0].first, relu] == net.sublayers(True)
+    with pytest.raises(AttributeError, match="0.gain is not a Layer"):
+        net.set_sublayer("0.gain", relu, strict=True)
+
+
+def test_a_state_hook_edits_what_is_saved_but_not_what_is_loaded():
+    layer = nn.Linear(1, 1)
+    layer.register_state_dict_hook(lambda state: {"w": state["weight"]})
+    assert list(layer.state_dict()) == ["w"]
+    assert layer.set_dict({"weight": [[2.0]], "bias": [1.0]}) == ([], [])
+    assert layer.double().cpu()(gl.ones([1], "float64")).item() == 3
+    assert layer.half().weight.dtype == gl.float16
+
+
+def test_gradients_are_cleared_and_switched_off():
+    layer = nn.Linear(1, 1)
+    layer(gl.ones([1])).backward()
+    layer.clear_gradients()
+    assert layer.bias.grad.tolist() == [0]
+    layer.zero_grad()
+    assert layer.bias.grad is None and layer.requires_grad_(False)(gl.ones([1])).stop_gradient
+
+
+def test_other_spellings_are_the_same_classes():
+    assert (nn.Module, nn.ModuleList, nn.ModuleDict) == (nn.Layer, nn.LayerList, nn.LayerDict)
+    assert nn.HuberLoss is nn.SmoothL1Loss
+    for name in "Conv1d Conv2d Conv3d AdaptiveMaxPool2d LPPool1d ReflectionPad2d ReplicationPad2d".split():
+        assert getattr(nn, name) is getattr(nn, name[:-1] + "D")

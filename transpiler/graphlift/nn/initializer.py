@@ -192,7 +192,8 @@ class Dirac(Initializer):
             raise ValueError(f"shape {list(shape)} is not that of filters in {self._groups} groups")
         filters = np.zeros(shape, dtype)
         identity = np.eye(shape[0] // self._groups, shape[1])
-        filters[(..., *[width // 2 for width in shape[2:]])] = np.tile(identity, (self._groups, 1))
+        centre: Any = (..., *[width // 2 for width in shape[2:]])
+        filters[centre] = np.tile(identity, (self._groups, 1))
         return filters
 
 

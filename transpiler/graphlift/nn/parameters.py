@@ -55,7 +55,7 @@ def new_parameter(
     sizes = [int(size) for size in fixed(shape)]
     if min(sizes, default=0) < 0:
         raise ValueError(f"a parameter cannot have shape {sizes}")
-    parameter = Parameter(sizes, dtype)
+    parameter: Any = Parameter(sizes, dtype)
     initializer = (
         attr.initializer or global_initializers["bias" if is_bias else "weight"] or default_initializer
     )

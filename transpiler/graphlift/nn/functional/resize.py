@@ -100,7 +100,7 @@ def upsample(
 
 
 def _per_axis(given: Any, rank: int) -> list[Any]:
-    items = list(given) if isinstance(given, list | tuple) or getattr(given, "ndim", 0) else [given]
+    items = list(given) if isinstance(given, list | tuple) or getattr(given, "ndim", 0) > 0 else [given]
     if len(items) not in (1, rank):
         raise ValueError(f"expected a size or a scale for each of {rank} axes, got {len(items)}")
     return items * (rank // len(items))

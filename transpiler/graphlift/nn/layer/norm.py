@@ -230,7 +230,8 @@ class GroupNorm(Layer):
         super().__init__()
         self._num_groups, self._num_channels, self._epsilon = num_groups, num_channels, epsilon
         self._data_format = "NHWC" if is_channels_last(data_format) else "NCHW"
-        self._weight_attr, self._bias_attr = (weight_attr, bias_attr) if affine else (False, False)
+        self._weight_attr = weight_attr if affine else False
+        self._bias_attr = bias_attr if affine else False
         self.weight, self.bias = _scale_and_shift(
             self, num_channels, self._weight_attr, self._bias_attr, dtype
         )

@@ -208,6 +208,8 @@ def rnn(
     states = initial_states
     if states is None:
         states = cell.get_initial_states(batch_ref=inputs, batch_dim_idx=1 - time_axis)
+    if not time_major:
+        inputs = map_structure(lambda x: x.moveaxis(1, 0), inputs)
     is_split = _splits_its_step(cell) and not kwargs
     if is_split:
         inputs = cell._from_inputs(inputs)
@@ -215,8 +217,10 @@ def rnn(
 
     def advance(step: Any, states: Any) -> tuple[Any, Any]:
         time = steps - 1 - step if is_reverse else step
-        given = map_structure(lambda x: x[time] if time_major else x[:, time], inputs)
-        outputs, new_states = cell._step(given, states) if is_split else cell(given, states, **kwargs)
+        if is_split:
+            outputs, new_states = cell._step(inputs[time], states)
+        else:
+            outputs, new_states = cell(map_structure(lambda x: x[time], inputs), states, **kwargs)
         if sequence_length is not None:
             running = sequence_length > time
             new_states = map_structure(
@@ -327,7 +331,7 @@ class RNNBase(LayerList):
     def forward(
         self, inputs: Tensor, initial_states: Any = None, sequence_length: Tensor | None = None
     ) -> tuple[Tensor, Any]:
-        final = []
+        final: list[Any] = []
         for depth, layer in enumerate(self):
             if depth:
                 inputs = F.dropout(inputs, self.dropout, training=self.training)
