@@ -175,7 +175,7 @@ class Adagrad(Optimizer):
         self._first_total = initial_accumulator_value
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name, epsilon=epsilon)
 
-    def _first_state(self, slot: str, param: Tensor, settings: dict[str, Any]) -> Any:
+    def _first_value(self, slot: str, param: Tensor, settings: dict[str, Any]) -> Any:
         return np.full(param.shape, self._first_total)
 
 

@@ -15,19 +15,25 @@ from graphlift_runtime.ir import FLOAT16, FLOAT32, FLOAT64
 
 from .. import conversion
 from ..autograd import no_grad
+from ..nn.layer.layers import Layer
 from ..regularizer import L1Decay, L2Decay, WeightDecayRegularizer
 from ..tensor.core import Tensor, as_tensor, assign, wrap
 from .lr import LRScheduler
 from .updates import update
 
 SCHEDULER_KEY = "LR_Scheduler"
+State = tuple[Tensor, ...]
 
 
-class Group:
-    """Parameters that share their settings, with the state of each."""
+class Group(Layer):
+    """Parameters that share their settings, with the state of each.
 
-    def __init__(self, params: list[Tensor], options: dict[str, Any]) -> None:
-        self.params = params
+    It is a Layer that holds tuples, so a converted step hears of changes and need not look on each call.
+    """
+
+    def __init__(self, params: Iterable[Tensor], options: dict[str, Any]) -> None:
+        super().__init__()
+        self.params = tuple(params)
         self.rate_scale = float(options.pop("learning_rate", 1.0))
         self.grad_clip = options.pop("grad_clip")
         decay = options.pop("weight_decay")
@@ -36,8 +42,8 @@ class Group:
         if not (self.grad_clip is None or callable(self.grad_clip)):
             raise TypeError("grad_clip must be a ClipGradByValue, ClipGradByNorm or ClipGradByGlobalNorm")
         self.regularizer = L2Decay(decay) if isinstance(decay, int | float) else decay
-        self.settings = options
-        self.states: list[list[Tensor]] = []
+        self.settings = tuple(options.items())
+        self.states: tuple[State, ...] = ()
 
 
 class Optimizer:
@@ -85,12 +91,15 @@ class Optimizer:
         if unknown := given.keys() - defaults.keys() - {"learning_rate", "name"}:
             raise TypeError(f"a parameter group of {type(self).__name__} has no setting {min(unknown)!r}")
         given.pop("name", None)
-        group = Group(list(dict.fromkeys(params)), self._options(defaults | given))
-        for param in group.params:
-            dtype = np.promote_types(param.np_dtype, FLOAT32)
-            first = [self._first_state(slot, param, group.settings) for slot in self._slots]
-            group.states.append([wrap(np.asarray(array, dtype)) for array in first])
+        group = Group(dict.fromkeys(params), self._options(defaults | given))
+        group.states = tuple(self._state(param, dict(group.settings)) for param in group.params)
         return group
+
+    def _state(self, param: Tensor, settings: dict[str, Any]) -> State:
+        dtype = np.promote_types(param.np_dtype, FLOAT32)
+        return tuple(
+            wrap(np.asarray(self._first_value(slot, param, settings), dtype)) for slot in self._slots
+        )
 
     def _options(self, options: dict[str, Any]) -> dict[str, Any]:
         """Check the options of a group, and bring them to the form that the rule takes."""
@@ -101,7 +110,7 @@ class Optimizer:
                 raise ValueError(f"{name} must not be negative, but is {float(value)}")
         return options
 
-    def _first_state(self, slot: str, param: Tensor, settings: dict[str, Any]) -> Any:
+    def _first_value(self, slot: str, param: Tensor, settings: dict[str, Any]) -> Any:
         if slot.endswith("_pow_acc"):
             return [float(settings[slot.removesuffix("_pow_acc")])]
         return np.zeros(param.shape, param.np_dtype)
@@ -164,7 +173,7 @@ class Optimizer:
 
     # Saved state
 
-    def _states(self) -> list[list[Tensor]]:
+    def _states(self) -> list[State]:
         return [state for group in self._groups for state in group.states]
 
     @conversion.eager_only
@@ -206,7 +215,7 @@ class Optimizer:
 
     load_state_dict = set_state_dict
 
-    def _matched(self, saved: Mapping[str, Any]) -> list[tuple[str, list[Tensor]]]:
+    def _matched(self, saved: Mapping[str, Any]) -> list[tuple[str, State]]:
         """Pair the saved names with states. Names count the layers that a process has made, so those of a
         model that was built a second time differ; then the order decides."""
         if not self._slots:
