@@ -61,10 +61,12 @@ def test_winograd(target):
     assert model.ops(target).count("winograd_conv") == 4
 
 
-def test_groups():
+@every_target
+def test_groups(target):
     model = Model()
     x = model.input(2, 24, 7, 9)
-    model.finish(*(conv(model, x, n, 3, pad=1, groups=g) for n, g in [(42, 2), (12, 6), (48, 24)])).check()
+    kinds = [(42, 2), (12, 6), (72, 24), (24, 12), (24, 6), (24, 3), (24, 8)]
+    model.finish(*(conv(model, x, n, 3, pad=1, groups=g) for n, g in kinds)).check(target=target)
 
 
 @every_target

@@ -1,4 +1,4 @@
-"""Windows that treat each channel alone: depthwise convolution and pooling, with channels in the lanes."""
+"""Windows that keep channels apart: pooling, and convolution depthwise or in small groups."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, partial, reduce
-from operator import and_
+from itertools import product
+from operator import add, and_
 
 from graphlift_runtime.native.dense.conv import Windowed, is_inside
 from graphlift_runtime.native.dense.indices import branch, ceil_div, is_worth_sharing, unravel, volume
@@ -15,12 +16,15 @@ from graphlift_runtime.native.llvm import Index, Type, Value, Variable
 from graphlift_runtime.native.support.pool import parallel_for
 from graphlift_runtime.ops.rules import attributes
 
-# The last axis of the window is unrolled.
+# The last axis of the window is unrolled, for each channel of a group.
 MOST_WINDOW_WIDTH = 32
 
 
 class DepthwiseConv(Windowed):
-    """The filters are `[*window, channels]`."""
+    """The filters are `[*window, group, channels]`: a channel mixes with those of its group alone.
+
+    The size of a group divides that of a vector, so that shuffles bring its channels together.
+    """
 
 
 @attributes
@@ -35,6 +39,7 @@ class _Slider:
         self.call, self.b, self.op = call, call.b, call.node.op
         self.x, *filters = call.inputs
         self.filters = filters[0] if filters else None
+        self.group = call.node.inputs[1].shape[-2] if filters else 1
         self.takes_maximum = not filters and self.op.combine == "max"
         element = Type.of(call.node.outputs[0].dtype)
         self.vector = element.vector(self.b.lanes(element))
@@ -51,7 +56,9 @@ class _Slider:
         together = self._together(last - first)
         last = last - (last - first) % together
         vectors = volume(self.lines) * self.length * ceil_div(self.channels, self.vector.lanes)
-        with parallel_for(b, volume(self.lines), is_worth_sharing(vectors * math.prod(op.window))) as (
+        with parallel_for(
+            b, volume(self.lines), is_worth_sharing(vectors * math.prod(op.window) * self.group)
+        ) as (
             item,
             _,
         ):
@@ -100,12 +107,7 @@ class _Slider:
                 )
             ]
             start = x.at(line[0], *rows) + channel
-            weights = [
-                b.load(self.filters.at(*taps, tap) + channel, self.vector.lanes, mask)
-                if self.filters
-                else None
-                for tap in range(op.window[-1])
-            ]
+            weights = self.filters.at(*taps) + channel if self.filters else None
             checks = [
                 is_inside(b, row, size)
                 for row, size, pair in zip(rows, x.dims[1:], op.pads)
@@ -114,30 +116,34 @@ class _Slider:
             branch(
                 b,
                 reduce(and_, checks) if checks else True,
-                partial(self._combine, totals, weights, read),
+                partial(self._combine, totals, weights, mask, read),
                 # Zero times an infinite weight is NaN, so the padding counts.
-                partial(self._combine, totals, weights if self.filters else [], lambda shift: self.fill),
+                partial(self._combine, totals, weights, mask, lambda shift: self.fill),
             )
         for pixel, total in enumerate(totals):
             self.call.store([*line, at + pixel, channel], total.value, mask)
 
     def _combine(
-        self, totals: list[Variable], weights: list[Value | None], read: Callable[[int], Value]
+        self, totals: list[Variable], weights: Value | None, mask: Value | None, read: Callable[[int], Value]
     ) -> None:
-        """Take in one row of each window."""
-        b, read = self.b, cache(read)
-        for pixel, total in enumerate(totals):
-            result = total.value
-            for tap, weight in enumerate(weights):
-                value = read(pixel * self.op.strides[-1] + tap * self.op.dilations[-1])
-                if weight is not None:
-                    result = b.fma(value, weight, result)
-                else:
-                    result = b.maximum(result, value) if self.takes_maximum else result + value
+        """Take in one row of each window. `read` gives the pixel at a distance from the first."""
+        b, op, lanes, read = self.b, self.op, self.vector.lanes, cache(read)
+        results = [total.value for total in totals]
+        for member, tap in product(range(self.group), range(op.window[-1])):
+            values = [read(pixel * op.strides[-1] + tap * op.dilations[-1]) for pixel in range(len(totals))]
+            if weights is None:
+                results = list(map(b.maximum if self.takes_maximum else add, results, values))
+                continue
+            if self.group > 1:
+                order = [lane - lane % self.group + member for lane in range(lanes)]
+                values = [b.shuffle(value, order) for value in values]
+            weight = b.load(weights + (tap * self.group + member) * self.channels, lanes, mask)
+            results = [b.fma(value, weight, result) for value, result in zip(values, results)]
+        for total, result in zip(totals, results):
             total.set(result)
 
 
-@kernel(DepthwiseConv, contiguous_axes=lambda node: [1, 1], has_epilogue=True)
+@kernel(DepthwiseConv, contiguous_axes=lambda node: [1, 3], has_epilogue=True)
 @kernel(ChannelPool, contiguous_axes=lambda node: [1], has_epilogue=True)
 def slide(call: Call) -> None:
     _Slider(call).emit()

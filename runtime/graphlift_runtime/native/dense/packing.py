@@ -100,11 +100,16 @@ def pack(call: Call) -> None:
     depth, columns = x.dims[-2:]
     down, across = x.strides[-2:]
     width, lanes = call.node.op.width, b.lanes(Type.of(call.node.outputs[0].dtype))
+    is_transposed = is_exactly(down, 1) and not is_exactly(across, 1)
     is_whole = is_exactly(columns % width, 0) and width % lanes == 0
     panel_axis = len(x.dims) - 1 - call.node.op.depth_axes
     sizes = (*packed.dims[:-2], ceil_div(depth, lanes))
     with parallel_for(b, volume(sizes), is_worth_sharing(volume(sizes) * width * _MOVE_COST)) as (item, _):
         *leading, block = unravel(item, sizes)
+        if not is_transposed:
+            # Across the panels first, which is how the source lies.
+            *leading, block, number = unravel(item, (*x.dims[:-2], sizes[-1], sizes[panel_axis]))
+            leading.insert(panel_axis, number)
         top, left = block * lanes, leading[panel_axis] * width
         height = _part(b, depth, top, lanes)
         source = x.at(*leading[:panel_axis], *leading[panel_axis + 1 :], top)
@@ -120,7 +125,7 @@ def pack(call: Call) -> None:
             starts = [source + (at if is_whole else b.least(at, columns - 1)) * across for at in positions]
             _copy_transposed(b, starts, height, destination + column, width, mask)
 
-        if is_exactly(down, 1) and not is_exactly(across, 1):
+        if is_transposed:
             b.vector_loop(width, lanes, turn)
         else:
             with b.loop(0, height) as row:

@@ -89,6 +89,7 @@ class Product:
 
         self.likely_tiles = ceil_div(rows, self.height)
         self.looks_ahead = is_packed and not self.is_resident and self.likely_tiles > 1
+        self.is_scattered = not is_packed and not self.is_resident
         self.is_shallow = isinstance(self.depth, int) and depth <= _MOST_INLINED_DEPTH
         self.is_shallow &= self.likely_tiles >= _LEAST_INLINED_TILES
 
@@ -193,5 +194,5 @@ class Product:
                 ahead = lookahead(b, following, self.width, end - begin, *turn, self.likely_tiles)
                 ahead = ahead._replace(pointer=ahead.pointer + (run.offset - begin) * ahead.pace)
             readable = None if self.is_packed else columns
-            part = Panel(panel.pointer + run.offset * panel.step, panel.step, readable)
+            part = Panel(panel.pointer + run.offset * panel.step, panel.step, readable, self.is_scattered)
             tile.add_products(run.starts, run.step, part, run.length, ahead)

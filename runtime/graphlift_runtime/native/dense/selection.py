@@ -166,9 +166,15 @@ class Selector(ChannelsLast):
         taps = math.prod(window)
         grouped = self._reshaped(filters, op.groups, outputs // op.groups, channels, taps)
         grouped = self.emit(ops.Transpose((0, 3, 2, 1)), grouped)
-        if channels == 1 and outputs == op.groups and window[-1] <= MOST_WINDOW_WIDTH:
-            by_tap = self._transposed(self._reshaped(filters, outputs, taps))
-            result = self.emit(DepthwiseConv(*geometry), x, self._reshaped(by_tap, *window, outputs))
+        if self._is_depthwise(op, filters):
+            if (copies := outputs // (op.groups * channels)) > 1:
+                pixels = x.shape[:-1]
+                x = self.emit(
+                    ops.Expand((*pixels, op.groups, copies)), self._reshaped(x, *pixels, op.groups, 1)
+                )
+                x = self._reshaped(x, *pixels, outputs)
+            by_tap = self.emit(ops.Transpose((*range(2, rank), 1, 0)), filters)
+            result = self.emit(DepthwiseConv(*geometry), x, by_tap)
         elif {op.groups, taps, *op.strides} == {1} and x.shape[:-1] == shape[:-1]:
             result = self.emit(ops.Matmul(), x, self._transposed(self._reshaped(filters, outputs, channels)))
         elif side := self._winograd_side(op, filters, shape):
@@ -178,6 +184,13 @@ class Selector(ChannelsLast):
             packed = self._packed(grouped, dims.product(shape[:-1]), depth_axes=2)
             result = self.emit(DirectConv(*geometry), x, packed)
         return self.channels_first(result)
+
+    def _is_depthwise(self, op: ops.Conv, filters: Value) -> bool:
+        """Whether a group's outputs are too few to fill a vector, and several groups can share one."""
+        outputs, channels, *window = filters.shape
+        lanes, own = self.target.vector_bytes // filters.dtype.itemsize, outputs // op.groups
+        is_regular = channels == 1 or channels == own and lanes % own == 0
+        return is_regular and own < lanes and channels * window[-1] <= MOST_WINDOW_WIDTH
 
     def _spread_windows(self, filters: Value, x: Value, shape: Shape) -> Value:
         """`filters @ x` as channels-last windows of this shape, which a transposed convolution adds up."""

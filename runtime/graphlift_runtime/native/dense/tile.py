@@ -21,6 +21,7 @@ CACHE_LINE = 64
 _MOST_ROWS = 8
 # This many independent sums hide the latency of a multiply-add.
 _BUSY_SUMS = 8
+_ROWS_AHEAD = 16
 _MOST_UNROLLED_PRODUCTS = 96
 
 
@@ -32,11 +33,15 @@ class Span(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """Columns of the right operand, whose rows are `step` apart. Only `readable` of them exist, if given."""
+    """Columns of the right operand, whose rows are `step` apart. Only `readable` of them exist, if given.
+
+    The rows of a scattered panel are not in the caches, and too far apart for the hardware to prefetch.
+    """
 
     pointer: Value
     step: Index
     readable: Index | None = None
+    is_scattered: bool = False
 
 
 class Lookahead(NamedTuple):
@@ -137,7 +142,7 @@ class Tile:
     """`rows` by `columns` sums, which start at zero."""
 
     def __init__(self, b: Builder, element: Type, rows: int, columns: int) -> None:
-        self.b, self.element, self.rows = b, element, rows
+        self.b, self.element, self.rows, self.columns = b, element, rows, columns
         self.spans = spans_of(columns, b.lanes(element))
         self.size = rows * len(self.spans)
         # A small tile takes turns between several sets of sums.
@@ -184,6 +189,10 @@ class Tile:
         for k in range(count):
             line = panel.pointer + first * panel.step + k * panel.step
             vectors = [b.load(line + span.start, span.lanes, mask) for span, mask in zip(self.spans, masks)]
+            for column in range(
+                0, self.columns if panel.is_scattered else 0, CACHE_LINE // self.element.size
+            ):
+                b.prefetch(line + _ROWS_AHEAD * panel.step + column, 2)
             sums = sets[k % len(sets)]
             for row, start in enumerate(starts):
                 factor = b.load(start + first * step + k * step)
