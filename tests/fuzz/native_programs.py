@@ -257,7 +257,8 @@ class Generator:
         if op is None:
             return [self.emit(self.pick([ops.ArgMax, ops.ArgMin])(self.axis(x), keepdim), x)]
         operand = self.whole(x) if op is ops.Sum else self.emit(ops.Sign(), x) if op is ops.Prod else x
-        result = self.unsigned_zero(self.emit(op(axes, keepdim), operand))
+        result = self.emit(op(axes, keepdim), operand)
+        result = result if op in (ops.Sum, ops.Prod) else self.unsigned_zero(result)
         if keepdim and x.dtype != BOOL and self.chance(0.6):
             return [self.emit(self.pick([ops.Sub, ops.Mul])(), x, result)]
         return [result]

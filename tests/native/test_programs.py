@@ -278,6 +278,18 @@ def test_a_very_long_chain_compiles():
     assert compiled(chain, ["n"])(np.float32([0, 5]))[0].tolist() == [1000, 1005]
 
 
+def test_signed_zeros_come_out_as_in_numpy():
+    def body(b, x):
+        return [
+            b.emit(ops.Sum((1,)), x),
+            b.emit(ops.Maximum(), x, b.constant(0, FLOAT32)),
+            b.emit(ops.Tanh(), x),
+        ]
+
+    results = compiled(body, [1, 1])(np.float32([[-0.0]]))
+    assert [str(result.item()) for result in results] == ["0.0", "0.0", "-0.0"]
+
+
 def test_a_long_sum_stays_accurate():
     run = compiled(lambda b, x: [b.emit(ops.Sum((0,)), x)], ["n"])
     np.testing.assert_allclose(run(np.full(10**7, 0.1, "float32"))[0], 1e6, rtol=2e-6)
@@ -285,7 +297,7 @@ def test_a_long_sum_stays_accurate():
 
 def test_a_chain_with_two_results_and_a_reduction_is_one_loop():
     def chain(b, x, y):
-        shared = b.emit(ops.Exp(), b.emit(ops.Add(), b.emit(ops.Transpose((1, 0)), x), y))
+        shared = b.emit(ops.Exp(), b.emit(ops.Add(), b.emit(ops.Reshape((30, 20)), x), y))
         return [b.emit(ops.Neg(), shared), b.emit(ops.Max((1,)), shared)]
 
     (nest,) = steps_of(chain, [20, 30], [20])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from llvmlite import binding
 
-_DEFAULT_CACHE_BYTES = {1: 32 << 10, 2: 512 << 10, 3: 8 << 20}
+_DEFAULT_CACHE_BYTES = {1: 32 << 10, 2: 512 << 10}
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,6 @@ class Target:
     features: frozenset[str]
     l1_bytes: int = _DEFAULT_CACHE_BYTES[1]
     l2_bytes: int = _DEFAULT_CACHE_BYTES[2]
-    l3_bytes: int = _DEFAULT_CACHE_BYTES[3]
     threads: int = 1
 
     @property
@@ -79,7 +78,7 @@ def host_target() -> Target:
     features = frozenset(name for name, present in binding.get_host_cpu_features().items() if present)
     caches = _DEFAULT_CACHE_BYTES | _reported_cache_bytes()
     triple, cpu = binding.get_process_triple(), binding.get_host_cpu_name()
-    return Target(triple, cpu, features, caches[1], caches[2], caches[3], _thread_count())
+    return Target(triple, cpu, features, caches[1], caches[2], _thread_count())
 
 
 def _reported_cache_bytes() -> dict[int, int]:

@@ -68,6 +68,8 @@ class Context:
     def reduce(self, x: Tensor, axes: Sequence[int], reduction: str, dtype: np.dtype | None = None) -> Tensor:
         """The result keeps the reduced axes, with size 1. `dtype` is given where it holds positions."""
         shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+        if shape == x.shape and reduction == "add":  # a sum is never -0.0
+            return Tensor(shape, Apply(lambda element: element + 0, x.dtype, x.expr))
         if shape == x.shape:
             return x if dtype is None else Tensor(shape, Const(dtype, 0))
         result = Tensor.unwritten(x.dtype if dtype is None else dtype, shape)
