@@ -11,6 +11,7 @@ that Paddle can save and run to FILE; set GRAPHLIFT_PADDLE_MODELS to it, and the
 from __future__ import annotations
 
 import argparse
+import inspect
 import json
 import multiprocessing
 import tempfile
@@ -36,20 +37,26 @@ def flattened(results: Any) -> list[Any]:
     return [results] if isinstance(results, paddle.Tensor | paddle.pir.Value) else []
 
 
+class Caller(paddle.nn.Layer):
+    """Paddle saves only the parameters of the Layer that it is given, so this holds the case's."""
+
+    def __init__(self, case: Case) -> None:
+        super().__init__()
+        call = case.oracle or case.call
+        if layer_of := inspect.getclosurevars(call).nonlocals.get("layer_of"):
+            self.layer = layer_of(paddle)
+        # The converter cannot always find the source of a lambda, and the API's table has no control flow.
+        self.call = call if case.table == OWN_TABLE else paddle.jit.not_to_static(call)
+
+    def forward(self, inputs: Any) -> list[Any]:
+        # Paddle refuses an input that nothing reads.
+        return flattened([self.call(paddle, *inputs), *map(paddle.numel, inputs)])
+
+
 def converted(case: Case, spec: list[Any]) -> Any:
     if isinstance(case.call, paddle.nn.Layer):
         return paddle.jit.to_static(case.call, spec, full_graph=True)
-    if case.table != OWN_TABLE:
-        case.run(paddle, call=case.oracle)  # makes the case's Layers, which cannot be made while converting
-    # The converter cannot always find the source of a lambda, and the table has no control flow.
-    call = case.call if case.table == OWN_TABLE else paddle.jit.not_to_static(case.oracle or case.call)
-
-    def function(inputs: Any) -> list[Any]:
-        return flattened(
-            [call(paddle, *inputs), *map(paddle.numel, inputs)]
-        )  # Paddle refuses an unread input
-
-    return paddle.jit.to_static(function, [spec], full_graph=True)
+    return paddle.jit.to_static(Caller(case), [spec], full_graph=True)
 
 
 def save(index: int, symbolic: bool) -> Saved:

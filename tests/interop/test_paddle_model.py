@@ -80,6 +80,24 @@ def test_unknown_ops_are_all_listed(tmp_path):
         read_paddle_model(edited(NETWORK, change).write(tmp_path))
 
 
+def test_state_between_calls_is_refused(tmp_path):
+    def change(document, operations):
+        first(operations, "1.reshape")["#"] = "1.reshape_"
+
+    with pytest.raises(ModelError, match=r"each call changes the parameter conv2d_0\.b_0"):
+        read_paddle_model(edited(NETWORK, change).write(tmp_path))
+
+
+@pytest.mark.parametrize(("spelling", "number"), [("INF", np.inf), ("-INF", -np.inf), ("NaN", np.nan)])
+def test_numbers_that_json_cannot_spell(spelling, number, tmp_path):
+    def change(document, operations):
+        (bias,) = (item for item in first(operations, "1.scale")["A"] if item["N"] == "bias")
+        bias["AT"] = {"#": "0.a_f32", "VD": spelling}
+
+    model = read_paddle_model(edited(SAVED["programs.asserted"], change).write(tmp_path))
+    np.testing.assert_array_equal(interpreted(model)(np.ones((1, 3), "float32"))[0], [[number] * 3])
+
+
 @pytest.mark.parametrize("name", ["1.relu", "1.conv2d", "1.batch_norm_"])
 def test_an_unknown_attribute_is_not_ignored(name, tmp_path):
     def change(document, operations):
@@ -108,7 +126,18 @@ def test_damaged_files(saved, message, tmp_path):
         read_paddle_model(saved.write(tmp_path))
 
 
+def test_inputs_converted_from_the_old_format_go_by_column(tmp_path):
+    def change(document, operations):
+        for column in (1, 0):
+            feed = first(operations, "1.data")
+            feed["#"] = "1.feed"
+            feed["A"].append({"N": "col", "AT": {"#": "0.a_i32", "D": column}})
+
+    model = read_paddle_model(edited(SAVED["programs.gru"], change).write(tmp_path))
+    assert model.main.input_names == ["x1", "x0"]
+
+
 def test_the_old_format_is_explained(tmp_path):
     (tmp_path / "old.pdmodel").write_bytes(b"\n\x00")
-    with pytest.raises(ModelError, match=r"format of Paddle 2.*paddle\.jit\.save\(paddle\.jit\.load"):
+    with pytest.raises(ModelError, match="(?s)format of Paddle 2.*translate_to_pir"):
         Predictor(tmp_path / "old")

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import FLOAT32, FLOAT64, Node, Value, dims, symbols_in
+from graphlift_runtime.ir import FLOAT32, FLOAT64, Node, Shape, Value, dims, symbols_in
 
 from .graph import Wire
 from .layout import padded
@@ -20,8 +20,9 @@ def matmul(g: Translator, node: Node, a: Wire, b: Wire) -> Wire:
     return g.op("MatMul", a, b)
 
 
-def _window_attributes(op: Any, pads: Any) -> dict[str, Any]:
-    return {"strides": op.strides, "pads": [pair[side] for side in (0, 1) for pair in pads]}
+def _window_attributes(op: Any, pads: Any, window: Shape) -> dict[str, Any]:
+    widths = [pair[side] for side in (0, 1) for pair in pads]
+    return {"strides": op.strides, "pads": widths, "kernel_shape": window}
 
 
 @maps(ops.Conv, takes=lambda op, x, filters: x.dtype != FLOAT64)
@@ -29,7 +30,7 @@ def conv(g: Translator, node: Node, x: Wire, filters: Wire, *bias: Wire) -> Wire
     op, pads = node.op, node.op.pads
     if symbols_in(pads):
         x, pads = padded(g, x, ((0, 0), (0, 0), *pads), 0), ((0, 0),) * len(pads)
-    attributes = _window_attributes(op, pads) | {"kernel_shape": node.inputs[1].shape[2:]}
+    attributes = _window_attributes(op, pads, node.inputs[1].shape[2:])
     return g.op("Conv", x, filters, *bias, dilations=op.dilations, group=op.groups, **attributes)
 
 
@@ -45,7 +46,7 @@ def pool(g: Translator, node: Node, x: Wire) -> Wire:
         x = g.reshape(x, (dims.product(shape[:lead]), 1, *shape[lead:]))
     if symbols_in(pads) or any(max(pair) >= size for pair, size in zip(pads, op.size)):
         x, pads = padded(g, x, ((0, 0), (0, 0), *pads), op.fill), ((0, 0),) * len(pads)
-    attributes = _window_attributes(op, pads) | {"kernel_shape": op.size}
+    attributes = _window_attributes(op, pads, op.size)
 
     def mean(x: Wire) -> Wire:
         return g.op("AveragePool", x, count_include_pad=1, **attributes)

@@ -46,4 +46,4 @@ def _obstacles(program: Program) -> Iterator[tuple[Location | None, str, str]]:
             yield None, f"the input {value.name}", AS_PAIRS
     for value in program.outputs:
         if value.dtype.kind == "c":
-            yield value.node and value.node.location, "an output", AS_PAIRS
+            yield value.node.location if value.node else None, "an output", AS_PAIRS

@@ -84,8 +84,9 @@ def _operation(record: Any, positions: Iterator[int], depth: int) -> Operation:
     within(position := next(positions), MAX_OPS, "ops")
     if record["#"] == "p":  # a parameter, in a short form of its own
         output, trainable = record["O"], record.get("OA", [1, 0, 1])[2]
-        attributes = {"name": exactly(str, record["A"][3]), "is_frozen": not trainable}
-        name = "random_state" if UNSAVED_RANDOM_STATE in attributes["name"] else "parameter"
+        label = exactly(str, record["A"][3])
+        name = "random_state" if UNSAVED_RANDOM_STATE in label else "parameter"
+        attributes: dict[str, Any] = {"name": label, "is_frozen": not trainable}
         return Operation(name, position, "", [], {output["%"]: _type(output["TT"])}, attributes, [])
     attributes = {item["N"]: _attribute(item["AT"]) for item in record["A"]}
     # The dialects that a model uses are numbered. Others go by name, which then stays.

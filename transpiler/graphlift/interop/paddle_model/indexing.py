@@ -63,7 +63,7 @@ def set_value(x: Tensor, *bounds: Any, shape: list[int], values: list[Any], **ax
 
 @rule
 def gather(x: Tensor, index: Tensor, axis: Tensor) -> Tensor:
-    return T.gather(x, index, axis=axis)
+    return x.gather(index, axis=axis)
 
 
 @rule

@@ -25,15 +25,18 @@ from .layers import has_fixed_statistics
 from .parameters import read_parameters
 from .table import RULES
 
-STRUCTURE = {"parameter", "data", "fetch", "if", "while", "yield"}
+STRUCTURE = {"parameter", "data", "feed", "fetch", "if", "while", "yield"}
 BATCH_NORMS = ("batch_norm_", "sync_batch_norm_")
 # An op whose name ends in "_" puts its first result in its first operand. These differ.
 WRITTEN_OPERANDS = {"assign_out_": {0: 1}, "array_pop": {0: 0}, "share_data_": {}}
 WRITTEN_OPERANDS |= dict.fromkeys(BATCH_NORMS, {1: 1, 2: 2})
-OLD_FORMAT = (
-    "{path} is in the format of Paddle 2, which graphlift does not read. Convert it with Paddle 3: "
-    "paddle.jit.save(paddle.jit.load({prefix!r}), 'converted'), then open converted.json."
-)
+OLD_FORMAT = """{path} is in the format of Paddle 2, which graphlift does not read. Convert it with Paddle 3:
+
+    import paddle
+    paddle.enable_static()
+    with paddle.pir_utils.OldIrGuard():
+        old = paddle.static.load_inference_model({prefix!r}, paddle.static.Executor())[0]
+    paddle.base.core.serialize_pir_program(paddle.pir.translate_to_pir(old.desc), {prefix!r} + ".json")"""
 
 
 def read_paddle_model(path: str | os.PathLike[str]) -> Model:
@@ -118,6 +121,11 @@ class Replay(Recorder):
         with setting(recorder=self):
             self._run(region)
         expect(self._fetched, "it has no outputs")
+        # A program converted from Paddle 2 may list its inputs in another order than their columns.
+        columns = {
+            op.attributes["name"]: op.attributes["col"] for op in region.operations if op.name == "feed"
+        }
+        self.builder.program.inputs.sort(key=lambda value: columns.get(value.name, 0))
         program = self.builder.finish([self._fetched[column] for column in sorted(self._fetched)])
         expect(
             len({value.name for value in program.inputs}) == len(program.inputs), "two inputs share a name"
@@ -132,7 +140,8 @@ class Replay(Recorder):
         used = {value.name for value in program.body.free_values()}
         for operation in region.operations:
             if operation.name == "parameter" and (name := operation.attributes["name"]) in used:
-                expect(self._cells[next(iter(operation.outputs))].node is None, f"each call changes {name}")
+                (last,) = (self._cells[number] for number in operation.outputs)
+                expect(last.node is None and last.name == name, f"each call changes the parameter {name}")
 
     def _cell(self, number: int) -> int:
         return self._aliases.get(number, number)
@@ -144,12 +153,8 @@ class Replay(Recorder):
             operands = [self._cells[self._cell(number)] for number in operation.inputs]
             if operation.name == "yield":
                 return operands
-            results = (
-                self._structure(operation, operands)
-                if operation.name in STRUCTURE
-                else self._apply(operation, operands)
-            )
-            self._cells.update(zip(map(self._cell, operation.outputs), results))
+            replay = self._structure if operation.name in STRUCTURE else self._apply
+            self._cells.update(zip(map(self._cell, operation.outputs), replay(operation, operands)))
         return []
 
     def _apply(self, operation: Operation, operands: list[Any]) -> list[Any]:
@@ -158,9 +163,8 @@ class Replay(Recorder):
             keywords["op"] = operation
         try:
             given = rule(*_as_operand(operands), **keywords)
-            results = _as_value(
-                given if isinstance(given, tuple) and len(operation.outputs) != 1 else [given]
-            )
+            has_several = isinstance(given, tuple) and len(operation.outputs) != 1
+            results = _as_value(given if has_several else [given])
             results += [None] * (len(operation.outputs) - len(results))
             for position, (number, result) in enumerate(zip(operation.outputs, results)):
                 expect(result is not None or number not in self._read, f"result {position} is not supported")
@@ -173,14 +177,11 @@ class Replay(Recorder):
             case "parameter":
                 type = TensorType(operation.declared.dtype, operation.declared.shape)
                 return [self.builder.weight(type, operation.attributes["name"])]
-            case "data":
+            case "data" | "feed":
                 sizes = operation.declared.shape
                 shape = tuple(self.builder.symbol().dim if size < 0 else size for size in sizes)
-                return [
-                    self.builder.input(
-                        TensorType(operation.declared.dtype, shape), str(operation.attributes["name"])
-                    )
-                ]
+                type = TensorType(operation.declared.dtype, shape)
+                return [self.builder.input(type, str(operation.attributes["name"]))]
             case "fetch":
                 self._fetched[operation.attributes["col"]] = operands[0]
                 return operands
@@ -217,9 +218,8 @@ class Replay(Recorder):
         (region,) = operation.blocks
 
         def trip(*carried: Value) -> list[Value]:
-            test, *following = self._nested(
-                region, dict(zip([*region.arguments, *changed], carried)), changed
-            )
+            cells = dict(zip([*region.arguments, *changed], carried, strict=True))
+            test, *following = self._nested(region, cells, changed)
             return [self._test(test), *following]
 
         first = [*operands[1:], *(self._cells[cell] for cell in changed)]
