@@ -119,6 +119,15 @@ def test_state_that_does_not_fit_changes_nothing():
     assert [value.tolist() for value in optimizer.state_dict().values()] == before
 
 
+def test_a_parameter_that_has_changed_its_shape():
+    param = nn.Parameter(gl.ones([2]))
+    optimizer = gl.optimizer.Momentum(parameters=[param])
+    param.data = gl.ones([5])
+    param.sum().backward()
+    with pytest.raises(ValueError, match="has changed its shape"):
+        optimizer.step()
+
+
 @pytest.mark.parametrize(
     "options, message",
     [

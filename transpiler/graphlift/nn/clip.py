@@ -73,7 +73,7 @@ def _joint_norm(grads: Sequence[Tensor], order: float) -> Tensor:
         return as_tensor([part.abs().max() for part in parts]).max()
     if order == 0:
         return as_tensor([(part != 0).any().astype(part.dtype) for part in parts]).sum()
-    total = sum((part * part if order == 2 else part.abs() ** order).sum() for part in parts)
+    total: Any = sum((part * part if order == 2 else part.abs() ** order).sum() for part in parts)
     return total.sqrt() if order == 2 else total ** (1 / order)
 
 

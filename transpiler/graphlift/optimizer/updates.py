@@ -162,10 +162,14 @@ def update(
 ) -> None:
     """Apply a rule in place: inside the Program being recorded, or else as one compiled loop."""
     operands, targets = (param, grad, rate, *state), (param, *state)
+    if param.np_dtype.kind != "f":
+        raise TypeError(f"an optimizer cannot update a parameter of {param.np_dtype}")
     if context.recorder:
         results = _updated(rule, operands, settings)
     else:
         arrays = [present(x)._data for x in operands]
+        if any(array.shape != param.dims and array.size != 1 for array in arrays):
+            raise ValueError(f"the parameter {param.name} has changed its shape since its optimizer was made")
         layouts = tuple([(array.dtype, array.size != 1) for array in arrays])
         flags = tuple([(name, x if type(x) is bool else None) for name, x in settings.items()])
         numbers = np.array([float(x) for x in settings.values()])

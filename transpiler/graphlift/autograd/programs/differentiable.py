@@ -59,6 +59,7 @@ class DifferentiableProgram:
         if self._seeds:
             arrays += [ops.Seed().kernel() for _ in range(self._seeds)]
             sources += [None] * self._seeds
+        results: Sequence[Any]
         if (infer := self._infer) is not None:
             inputs = arrays[: len(self._given.inputs)]
             for position in self._given.updates.values():  # the backend may write these in place

@@ -7,6 +7,7 @@ there, or an empty vector if none has reached it: so a blank list needs a length
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -108,7 +109,7 @@ def item_sizes(builder: Builder, items: Value, axis: int) -> Value:
 def split(builder: Builder, whole: Cotangent, axis: int, sizes: Value | None) -> Value:
     """The gradient of a list that was joined along `axis`. Without `sizes`, it was stacked."""
     emit, shape = builder.emit, whole.value.shape
-    ends = None if sizes is None else emit(ops.Cumulate(0), sizes)
+    ends: Any = None if sizes is None else emit(ops.Cumulate(0), sizes)
 
     def item_at(position: Value) -> Value:
         at = as_dim(builder, position)
