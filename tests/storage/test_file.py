@@ -173,6 +173,7 @@ EDITS = {
     "out of range": lambda p: first_node(p).update(inputs=[-1]),
     "does not take float64": lambda p: p["inputs"][0].update(dtype="float64"),
     "does not fit its program": lambda p: p["body"].update(results=[]),
+    "not an identifier": lambda p: p["inputs"][0].update(shape=["n // 2", 3]),
     "33 axes": lambda p: p["inputs"][0].update(shape=[1] * 33),
     "elements in one tensor": lambda p: p["inputs"][0].update(shape=[2**40, 3]),
     "101 levels": lambda p: p.update(body=nested_conds(101)),

@@ -106,7 +106,9 @@ class _Decoder:
         for given in _items(entry, "inputs"):
             for size in _items(given, "shape"):
                 if type(size) is not int:
-                    self._attributes.symbols[size] = Symbol(exactly(str, size)).dim
+                    # Dims are compared by their text, so a name must not pass for an expression.
+                    expect(exactly(str, size).isidentifier(), "the name of a size is not an identifier")
+                    self._attributes.symbols[size] = Symbol(size).dim
             expect(given["kind"] == "tensor", "an input must be a tensor")
             builder.input(self._type(given), exactly(str, given["name"]))
         for name in _items(entry, "weights"):
