@@ -39,29 +39,21 @@ class Fault(Exception):
     """Its arguments are those of a Verdict."""
 
 
-@functools.lru_cache(maxsize=1)
-def _compiled(source):
-    """The module's code. Its text is put where `inspect` looks, as a notebook does."""
-    codes = []
-    for text in (PRELUDE, source):
-        name = f"<generated {next(_file_numbers) if text is source else 'prelude'}>"
-        linecache.cache[name] = (len(text), None, text.splitlines(True), name)
-        codes.append(compile(text, name, "exec") if text is source else _prelude(name))
-    return codes
-
-
-@functools.cache
-def _prelude(name):
-    return compile(PRELUDE, name, "exec")
+@functools.lru_cache(maxsize=4)
+def _compiled(text):
+    """The code of a file. Its text is put where `inspect` looks, as a notebook does."""
+    name = f"<generated {next(_file_numbers)}>"
+    linecache.cache[name] = (len(text), None, text.splitlines(True), name)
+    return compile(text, name, "exec", dont_inherit=True)
 
 
 class World:
     """One copy of a program with all its outside state. Equal seeds give equal calls and changes."""
 
     def __init__(self, source, seed, trains=False):
-        self.module = types.ModuleType("generated")
-        for code in _compiled(source):
-            exec(code, vars(self.module))
+        self.module = types.ModuleType(__name__)
+        for text in (PRELUDE, source):
+            exec(_compiled(text), vars(self.module))
         self.net, self.random, self.trains = self.module.Net(), random.Random(seed), trains
         self.net.weight.stop_gradient = not trains
         self.leaves = [self.net.weight]
@@ -228,8 +220,7 @@ def compare_calls(source, seed, backend="numpy", has_breaks=False, trains=False)
 
 def _through_file(function, spec, path):
     jit.save(function, path, spec)
-    loaded = jit.load(path, backend="numpy")
-    return lambda x, v, t, n, items: loaded(x, v, t, items)
+    return jit.load(path, backend="numpy")
 
 
 def _through_onnx(function, spec, path):
@@ -246,20 +237,31 @@ def _through_onnx(function, spec, path):
 
 
 def _numbers(result):
-    """The arrays of a result, which is all that an export keeps of it."""
-    found = [x for _, x in leaves(result) if isinstance(x, gl.Tensor | np.ndarray | int | float)]
+    """The arrays of a result, which is all that an export keeps of it; of a dataclass, its fields'."""
+    kept = [x for path, x in leaves(result) if "extra" not in path]
+    found = [x for x in kept if isinstance(x, gl.Tensor | np.ndarray | int | float)]
     return [np.asarray(x.numpy() if isinstance(x, gl.Tensor) else x).tolist() for x in found]
 
 
 def compare_export(source, seed, round_trip):
-    world = World(source, seed)
+    """Each call starts from the first state, which is what an export freezes."""
+
+    def call(number, function=None):
+        world = World(source, seed)
+        world.random, world.rows = random.Random(f"{seed} {number}"), number + 1
+        world.net.eval()
+        return world.call(function or world.net)
+
+    world, outcomes = World(source, seed), [call(number) for number in range(CALLS)]
     with tempfile.TemporaryDirectory() as folder:
-        loaded = round_trip(world.net, [*SPEC, world.n, [SPEC[1]] * 2], f"{folder}/net")
-        for call in range(CALLS):
-            plain, twin = World(source, seed), World(source, seed)
-            for each in (plain, twin):
-                each.random, each.rows = random.Random(f"{seed} {call}"), call + 1
-            expected, got = plain.call(plain.net), twin.call(loaded)
+        try:
+            loaded = round_trip(world.net, [*SPEC, world.n, [SPEC[1]] * 2], f"{folder}/net")
+        except Exception:
+            if all(expected["raised"] for expected in outcomes):
+                return  # a function that raises on every path raises in the export too
+            raise
+        for number, expected in enumerate(outcomes):
+            got = call(number, loaded)
             # An export fails on a path that gives None in place of a tensor.
             may_fail = expected["raised"] or any(x is None for _, x in leaves(expected["result"]))
             if got["raised"] and not may_fail:

@@ -5,11 +5,14 @@ only, which makes those meet often. Every value is a small whole number, so that
 results can be compared exactly.
 """
 
+import functools
 import random
 import re
 import textwrap
 
 PRELUDE = """\
+import dataclasses
+
 import graphlift as gl
 
 LEVEL = 1
@@ -21,7 +24,16 @@ def pause():
     pass
 
 
+def rising(v, count):
+    for step in range(count):
+        yield v + step
+
+
+@dataclasses.dataclass(init=False, eq=False)
 class Box:
+    v: gl.Tensor
+    k: int
+
     def __init__(self, v, k=0):
         self.v, self.k = v, k
 
@@ -60,10 +72,13 @@ FIRST_VALUES = {
     "d": "{'p': v + 2, 'q': v * 0}",
     "box": "Box(v * 3)",
     "tag": "'first'",
+    "z": "v * 1",
+    "pair": "(v + 4, 1)",
+    "later": "lambda: v",
 }
 FEATURES = (
     "loops exits aliases views writes lists dicts objects optional unbound closures reads effects prints"
-    " exceptions sizes scalars text generators"
+    " exceptions sizes scalars text generators mixed arrays"
 ).split()
 
 # A rule is "features | text". `$kind` recurses. Rules under `kind` are its leaves, and those under
@@ -123,6 +138,11 @@ GRAMMAR = {
     "scalar": ["s", "$vector.sum()", "$vector[$place]", "$vector.max().item()", "1.0"],
     "scalar+": ["($scalar + $int)", "(-$scalar)", "max($scalar, $scalar)", "float($scalar)"],
     "test": [
+        *(
+            "mixed | isinstance(z, gl.Tensor) and z.ndim == 2",
+            "aliases | $name is v",
+            "scalars | (j := $int) > 1",
+        ),
         *("$vector.sum() $less $digit", "$vector[$place] $less $digit", "t $less $digit", "t > 1"),
         *("$int $less $int", "n > 1", "scalars | p", "scalars | $scalar $less $digit", "lists | bool($list)"),
         *("optional | o is None", "sizes | x.shape[0] $less 2", "reads | self.training", "dicts | 'r' in d"),
@@ -138,6 +158,28 @@ GRAMMAR = {
     ],
     "value": ["$fresh", "$fresh", "aliases | $vector", "aliases | $vector"],
     "statement": [
+        *(
+            "prints optional | print(o, [o])",
+            "prints dicts | print(d)",
+            "prints aliases | print(ns if $test else [$int])",
+            "writes effects | with gl.no_grad():\n    self.weight[$place] = $digit",
+            "mixed | z = $vector",
+            "mixed | z = $matrix",
+            "mixed | z = $int % 3 * 1.0",
+            "mixed | z = $vector.astype('int64')",
+            "mixed | z = z + 1",
+            "mixed | $name = (z * gl.ones([1, 3])).sum(0).clip(-20, 20)",
+            "mixed | pair = ($value, $int)",
+            "mixed | $name, $counter = pair",
+            "lists dicts growth | ys = list(d.values())",
+            "lists | ns = [$int] * ($int % 2 + 2)",
+            "lists aliases effects | xs = $filled",
+            "aliases effects | self.state = self.memo = $name",
+            "arrays | $name = gl.to_tensor($vector.numpy() + $digit)",
+            "arrays | $counter = int($vector.numpy().max())",
+            "closures | later = lambda: a + $int",
+            "closures | $name = later()",
+        ),
         *("$name = $value", "$name = $value", "$name += $digit", "$counter = $int", "$counter += 1"),
         *("m = ($matrix + $vector).clip(-20, 20)", "aliases | a, b = b, a", "aliases | v = $value"),
         *("aliases | m = $matrix", "aliases lists | ys = xs", "aliases objects | box = $owner"),
@@ -216,6 +258,11 @@ GRAMMAR = {
     ],
     "handler": ["print('handled')\n$block"],
     "loop": [
+        *(
+            "generators | for $name in rising($vector, n):\n    $body",
+            "dicts | for key in ('p', 'q'):\n    d[key] = d[key] + 1\n    $body",
+            "loops lists | for $name in reversed(xs[:2]):\n    $body",
+        ),
         *("for $index in range($int % 4):\n    $body", "for $index in range(t):\n    $body"),
         *("for $index in range(3):\n    $body", "for $index in range(n, 0, -1):\n    $body"),
         "outermost | for $index in range(20):\n    $body",
@@ -232,6 +279,7 @@ GRAMMAR = {
 RESULTS = [
     *("$vector", "$int", "$matrix", "sizes | g", "scalars | s", "scalars | p", "lists | xs", "lists | ys"),
     *("lists | ns", "dicts | d", "objects | box", "optional | o", "text | tag", "objects | box.v"),
+    *("mixed | z", "mixed | pair"),
 ]
 HOLE = re.compile(r"(^ *)?\$(\w+)", re.MULTILINE)
 
@@ -239,7 +287,8 @@ HOLE = re.compile(r"(^ *)?\$(\w+)", re.MULTILINE)
 class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.features = {feature for feature in FEATURES if self.random.random() < 0.25}
+        share = self.random.uniform(0.15, 0.45)
+        self.features = {feature for feature in FEATURES if self.random.random() < share}
         self.features |= {feature for feature in ("loops", "exits") if self.random.random() < 0.5}
         self.statements_left = self.random.randint(4, 12)
 
@@ -287,8 +336,13 @@ class Writer:
 
     @staticmethod
     def _applicable(rules, flags):
-        parsed = [re.fullmatch(r"(?:([a-z ]+) \| )?(.*)", rule, re.DOTALL).groups("") for rule in rules]
-        return [text for needs, text in parsed if flags.issuperset(needs.split())]
+        return [text for needs, text in map(_parsed, rules) if needs <= flags]
+
+
+@functools.cache
+def _parsed(rule):
+    needs, text = re.fullmatch(r"(?:([a-z ]+) \| )?(.*)", rule, re.DOTALL).groups("")
+    return frozenset(needs.split()), text
 
 
 def _mentions(text, name):
