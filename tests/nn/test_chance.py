@@ -116,6 +116,12 @@ def test_hard_gumbel_samples_follow_the_softmax():
     np.testing.assert_allclose(samples.mean(1), [0.1, 0.6, 0.3], atol=0.02)
 
 
+def test_an_initializer_takes_the_block_of_a_parameter():
+    bias = nn.Linear(1, 2).bias
+    initializer.Constant(3.0)(bias, bias.block)
+    assert bias.tolist() == [3, 3] and not bias.stop_gradient
+
+
 def test_gains():
     gains = [initializer.calculate_gain(*given) for given in (["tanh"], ["conv2d"], ["leaky_relu", 1])]
     assert gains == pytest.approx([5 / 3, 1, 1])

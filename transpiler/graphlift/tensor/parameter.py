@@ -17,6 +17,8 @@ class Parameter(Tensor):
     need_clip = True
     do_model_average: bool | None = None
     is_distributed = False
+    # Model files pass this to initializers, which have no use for it.
+    block = None
 
     def __init__(self, data: Any = None, dtype: Any = None, *, shape: Any = None, **attributes: Any) -> None:
         if isinstance(dtype, bool):
