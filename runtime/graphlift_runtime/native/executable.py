@@ -89,9 +89,11 @@ class Executable:
             [*fields, *map(id, dtypes), *(array.ctypes.data for array in arrays), *sizes], np.uint64
         )
         run = builtin_function(code.library[ENTRY], (table, arrays, dtypes, dispatch, code, ticks))
+        if lowered.updates:
+            run = partial(_run_in_place, run, set(lowered.updates.values()))
         if any(isinstance(value.type, ListType) for value in (*main.inputs, *main.outputs)):
             return lambda *inputs: tuple(unflatten(run(*flatten(inputs, main.inputs)), main.outputs))
-        return partial(_run_in_place, run, set(lowered.updates.values())) if lowered.updates else run
+        return run
 
 
 class _Code:
@@ -126,9 +128,9 @@ class _Code:
 def _run_in_place(run: Run, overwritten: set[int], *inputs: np.ndarray) -> tuple[Any, ...]:
     """An input that cannot be written, or that shares its memory with another, is copied first."""
     owners = [id(array if array.base is None else array.base) for array in inputs]
-    arrays = list(inputs)
+    arrays, any_shared = list(inputs), len(set(owners)) < len(owners)
     for position in overwritten:
-        if not arrays[position].flags.writeable or owners.count(owners[position]) > 1:
+        if not arrays[position].flags.writeable or (any_shared and owners.count(owners[position]) > 1):
             arrays[position] = np.array(arrays[position])
     return run(*arrays)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -66,6 +67,12 @@ class Items:
 
 def repeated(dim: Dim, length: Dim) -> Tensor:
     return Tensor((length,), Position(Layout(dim, (0,))))
+
+
+def first_parts(values: Sequence[Value]) -> list[int]:
+    """Where each value starts among the tensors that stand for them all."""
+    counts = [2 + v.ndim if isinstance(v.type, ListType) and is_ragged(v.type) else 1 for v in values]
+    return [0, *itertools.accumulate(counts)]
 
 
 def flatten(values: Sequence[Any], typed: Sequence[Value]) -> list[np.ndarray]:

@@ -33,7 +33,7 @@ from graphlift_runtime.native.loops.steps import PRIVATE, Body, Callback, Invoke
 from graphlift_runtime.native.loops.updates import write_in_place
 from graphlift_runtime.native.loops.weight_layout import Transposed
 from graphlift_runtime.native.lower.context import RULES, Context
-from graphlift_runtime.native.lower.items import Items
+from graphlift_runtime.native.lower.items import Items, first_parts
 from graphlift_runtime.native.lower.precision import apply_rule, has_rule
 from graphlift_runtime.native.lower.tensor import Tensor
 from graphlift_runtime.optimize import decompose
@@ -83,11 +83,15 @@ def lower_program(program: Program, target: Target) -> Lowered:
     lowering.outer = dict(zip(program.weights, fixed))
     types = [value.type for value in program.outputs]
     body = lowering.body(program.body, dict(zip(program.inputs, arguments)), types, symbols)
-    # A list stands for several tensors, which would shift the positions.
-    has_lists = any(isinstance(value.type, ListType) for value in (*program.inputs, *program.outputs))
-    pairs = {} if has_lists else {o: (body.results[o], inputs.tensors[i]) for o, i in program.updates.items()}
+    outputs_at, inputs_at = first_parts(program.outputs), first_parts(program.inputs)
+    wanted = {outputs_at[output]: inputs_at[given] for output, given in program.updates.items()}
+    pairs = {o: (body.results[o], inputs.tensors[i]) for o, i in wanted.items()}
     in_place = write_in_place(body, {a.buffer: b.buffer for a, b in pairs.values() if a.shape == b.shape})
-    updates = {o: program.updates[o] for o, (a, b) in pairs.items() if in_place.get(a.buffer) is b.buffer}
+    updates = {
+        o: wanted[o]
+        for o, (a, b) in pairs.items()
+        if a.shape == b.shape and in_place.get(a.buffer) is b.buffer
+    }
     return Lowered(inputs, weights, lowering.constants, body, updates, in_place)
 
 
