@@ -6,7 +6,7 @@ import ctypes
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -40,7 +40,7 @@ class Executable:
     @property
     def fallbacks(self) -> list[Node]:
         """The nodes that call back to NumPy."""
-        return _callbacks(self._lowered.body)
+        return list(_callbacks(self._lowered.body))
 
     def bind(self, weights: Sequence[np.ndarray] = ()) -> Run:
         """Do the work that depends on the weights alone. They must not change while the result is used."""
@@ -89,8 +89,8 @@ class Executable:
             [*fields, *map(id, dtypes), *(array.ctypes.data for array in arrays), *sizes], np.uint64
         )
         run = builtin_function(code.library[ENTRY], (table, arrays, dtypes, dispatch, code, ticks))
-        if lowered.updates:
-            run = partial(_run_in_place, run, set(lowered.updates.values()))
+        if lowered.in_place.results:
+            run = partial(_run_in_place, run, set(lowered.in_place.results.values()))
         if any(isinstance(value.type, ListType) for value in (*main.inputs, *main.outputs)):
             return lambda *inputs: tuple(unflatten(run(*flatten(inputs, main.inputs)), main.outputs))
         return run
@@ -145,10 +145,9 @@ def _aligned(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return aligned
 
 
-def _callbacks(body: Body) -> list[Node]:
-    return [
-        node
-        for step in body.steps
-        for node in ([step.node] if isinstance(step, Callback) else [])
-        + [node for nested in bodies_of(step) for node in _callbacks(nested)]
-    ]
+def _callbacks(body: Body) -> Iterator[Node]:
+    for step in body.steps:
+        if isinstance(step, Callback):
+            yield step.node
+        for nested in bodies_of(step):
+            yield from _callbacks(nested)

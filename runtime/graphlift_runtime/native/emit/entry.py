@@ -114,10 +114,9 @@ class _Run:
             arrays[position], addresses[position] = array, Record(b, array)[ARRAY_DATA]
         for position, tensor in enumerate(tensors):
             self.storage.place_listed(tensor.buffer, addresses.words, position)
-        positions = {tensor.buffer: position for position, tensor in enumerate(tensors)}
-        for buffer, given in self.lowered.in_place.items():
-            self.storage.place_listed(buffer, addresses.words, positions[given])
-            self.overwritten[buffer] = arrays.pointer(positions[given])
+        for buffer, position in self.lowered.in_place.buffers.items():
+            self.storage.place_listed(buffer, addresses.words, position)
+            self.overwritten[buffer] = arrays.pointer(position)
         for symbol, (position, axis) in symbols.items():
             self.frame.symbols[symbol] = Record(b, Record(b, arrays.pointer(position)).pointer(ARRAY_SHAPE))[
                 axis
@@ -142,7 +141,7 @@ class _Run:
             is_known = all(
                 symbol in self.frame.symbols for size in result.shape for symbol in dims.symbols_of(size)
             )
-            if position in self.lowered.updates:
+            if position in self.lowered.in_place.results:
                 b.call_void("Py_IncRef", self.overwritten[result.buffer])
                 b.call("PyTuple_SetItem", I32, self.results, position, self.overwritten[result.buffer])
                 direct.add(position)

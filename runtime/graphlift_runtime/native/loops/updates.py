@@ -5,35 +5,46 @@ Each write first has what it replaces remembered, so that a run that fails can p
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
 from graphlift_runtime.ir import INT64, Dim, dims
 from graphlift_runtime.native.loops.expr import Apply, Buffer, Expr, Load, Position, walk
 from graphlift_runtime.native.loops.layout import Layout
 from graphlift_runtime.native.loops.nest import Nest, Write
-from graphlift_runtime.native.loops.steps import Body, Remember, Step, Take, buffers_of
+from graphlift_runtime.native.loops.steps import Body, Remember, Step, Stored, Take, buffers_of
 
 
-def write_in_place(body: Body, pairs: dict[Buffer, Buffer]) -> dict[Buffer, Buffer]:
-    """`pairs` maps results to inputs. Gives the input that each buffer on the way between them now is."""
+class InPlace(NamedTuple):
+    """The position of the input that a result is, and that each buffer on the way to it is."""
+
+    results: dict[int, int]
+    buffers: dict[Buffer, int]
+
+
+def write_in_place(body: Body, inputs: Sequence[Stored], updates: Mapping[int, int]) -> InPlace:
+    """`updates` maps the positions of results to those of inputs. Gives the ones that can be written so."""
     takes = {step.new: step for step in body.steps if isinstance(step, Take)}
     last_reader: dict[Buffer, Step | None] = {buffer: step for step in body.steps for buffer in step.read}
     last_reader.update(buffers_of(body.results))
-    aliases: dict[Buffer, Buffer] = {}
-    for result, given in pairs.items():
-        chain, buffer = [], result
+    in_place = InPlace({}, {})
+    for result, given in updates.items():
+        chain, buffer = [], body.results[result].buffer
         while (take := takes.get(buffer)) and last_reader[take.old] is take:
             if not take.new.size == take.count == take.old.size:
                 break
             chain.append(buffer)
             buffer = take.old
-        if buffer is given:
-            aliases.update(dict.fromkeys(chain, given))
+        if chain and Stored(buffer, body.results[result].shape) == inputs[given]:
+            in_place.results[result] = given
+            in_place.buffers.update(dict.fromkeys(chain, given))
     steps: list[Step] = []
     for step in body.steps:
-        if isinstance(step, Nest) and step.writes[0].place.buffer in aliases:
+        if isinstance(step, Nest) and step.writes[0].place.buffer in in_place.buffers:
             steps += _remembered(step)
         steps.append(step)
     body.steps = steps
-    return aliases
+    return in_place
 
 
 def _remembered(nest: Nest) -> list[Step]:

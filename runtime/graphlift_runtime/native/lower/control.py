@@ -7,8 +7,8 @@ from typing import Any
 from graphlift_runtime import ops
 from graphlift_runtime.ir import BOOL, Node, TensorType, Value
 from graphlift_runtime.native.loops.steps import Branch, Loop
+from graphlift_runtime.native.lower.blocks import Lowering
 from graphlift_runtime.native.lower.context import Context, rule
-from graphlift_runtime.native.lower.program import Lowering
 from graphlift_runtime.native.lower.tensor import Tensor
 
 
