@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from graphlift_runtime import ops
+from graphlift_runtime.errors import Location
 from graphlift_runtime.ir import Node, Program, TensorType, Value, symbols_in
 from graphlift_runtime.optimize import optimize
 
@@ -19,6 +20,7 @@ from ..nn.layer.layers import Layer
 from ..tensor import random
 from ..tensor.core import Number, Tensor, as_tensor, present, result_dtype, setting, wrap
 from ..tensor.core.number import KIND_DTYPES, kind_of
+from ..tensor.core.recorder import user_location
 from ..tracing.effects import changed_shadows, changed_variables
 from ..tracing.forms import Dense
 from ..tracing.guards import Source, cell_contents
@@ -26,7 +28,7 @@ from ..tracing.spec import InputSpec
 from ..tracing.structure import UNBOUND, take_apart
 from ..tracing.tracer import Settings, Tracer
 from ..tracing.values import Array, Choice, items_of
-from .cache import cache_scope
+from .cache import cache_scope, code_of
 from .capture import parameter_names, trace
 from .static_function import StaticFunction, to_static
 
@@ -71,7 +73,12 @@ def trace_export(target: Any, input_spec: Sequence[Any] | None) -> Export:
                 lambda tracer: _Exporter(tracer).run(callee, dict(zip(names, spec))),
             )
     except GiveUp as signal:
-        raise signal.error from None
+        error = signal.error
+    # What is found once the function has returned has no line in it, and is no fault of the caller's.
+    if error.location == user_location() and (code := code_of(plain)):
+        definition = Location(code.co_filename, code.co_firstlineno, code.co_name)
+        error = ConversionError(error.code, error.cause, definition)
+    raise error
 
 
 class _Exporter:
