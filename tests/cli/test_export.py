@@ -11,6 +11,7 @@ import graphlift as gl
 from graphlift.cli import targets
 from graphlift_runtime import Predictor, ops
 from graphlift_runtime.storage import read_model
+from tests.interop.paddle_model_records import FILE, read_records
 
 X = "--input 'x:float32[batch,3]'"
 WEIGHTS = {"fc.weight": np.float32([[1, 0], [0, 1], [1, 1]]), "fc.bias": np.float32([0, 10])}
@@ -54,6 +55,18 @@ def test_inputs_go_by_name_and_defaults_stay(graphlift):
     write("m.py", "def f(a, scale=10, b=None):\n    print('noise')\n    return a * scale - b\n")
     status, out, _ = graphlift("export m.py:f --input 'b:int64[]' --input 'a:int64[?]' -o out.glift")
     assert status == 0 and out.startswith("wrote") and predict([1, 2], 10, 3) == [7, 17]
+
+
+def test_a_function_without_inputs(graphlift):
+    write("m.py", "import paddle\ndef f():\n    return paddle.arange(3)\n")
+    assert graphlift("export m.py:f -o out.glift").status == 0 and predict() == [0, 1, 2]
+
+
+def test_a_model_that_paddle_saved(graphlift, tmp_path):
+    saved = next(record for record in read_records(FILE) if record.name == "programs.convolutional")
+    assert graphlift(f"export '{saved.write(tmp_path)}' -o out.glift").status == 0
+    inputs, (expected,) = saved.runs[0]
+    np.testing.assert_allclose(predict(*inputs), expected, rtol=1e-4, atol=1e-6)
 
 
 def test_a_decorated_function_needs_no_input(graphlift):
@@ -175,6 +188,7 @@ FAULTY_FILES = {
     "imports.py": "import absent_package\n",
     "quits.py": "import sys\nsys.exit(0)\n",
     "clock.py": "import time\ndef f(x):\n    return x * time.time()\n",
+    "state.py": "import paddle\ntotal = paddle.zeros([])\ndef f(x):\n    return total.add_(x.sum())\n",
     "junk.npz": "junk",
     "junk.safetensors": "junk",
     "junk.pdparams": "junk",
@@ -189,6 +203,8 @@ FAULTY_FILES = {
         (f"imports.py:f {X}", 1, "No module named 'absent_package'"),
         (f"quits.py:f {X}", 1, "SystemExit"),
         (f"clock.py:f {X}", 1, "[unknown-call]"),
+        (f"state.py:f {X}", 1, "state.py:3, in f"),
+        (f"net.py:nn.Layer {X}", 1, "defines no forward method"),
         (f"net.py:Nett {X}", 1, "has no `Nett`; it defines Net"),
         (f"net.py:Net {X} --init depth=3", 1, "unexpected keyword argument 'depth'"),
         ("net.py:Net", 1, "Net needs `x`"),

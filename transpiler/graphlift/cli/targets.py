@@ -49,9 +49,10 @@ def load_target(text: str, init: dict[str, Any], specs: dict[str, InputSpec], we
     if inspect.isclass(found) or init or _is_factory(found, specs):
         with users_code(f"cannot build {name} (its arguments are given with --init)"):
             built = found(**init)
-        if not isinstance(built, Layer):
+        if isinstance(built, Layer):
+            found = built
+        elif init or inspect.isclass(found):
             raise Fault(f"{name}() gives a {type(built).__name__}, not a Layer")
-        found = built
     if (layer := layer_of(found)) is not None:
         layer.eval()
     if weights:
@@ -128,6 +129,8 @@ def _arrange(specs: dict[str, InputSpec], target: Any, name: str) -> list[Any]:
     """The specs in the order of the parameters, with defaults in the gaps."""
     if not specs and (declared := getattr(_entry(target), "input_spec", None)) is not None:
         return list(declared)
+    if getattr(_plain(target), "__func__", None) is Layer.forward:
+        raise Fault(f"{name} defines no forward method")
     parameters = inspect.signature(_plain(target)).parameters
     positional = {key: p for key, p in parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD}
     extra = [key for key in specs if key not in positional]
