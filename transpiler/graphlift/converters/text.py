@@ -39,8 +39,10 @@ class _Shown:
 def _frozen(tracer: Tracer, x: Any, methods: tuple[str, ...] = ("__str__", "__repr__")) -> Any:
     """A copy of `x` as it is now, to be turned into text later."""
     x = tracer.settle(x)
-    if is_constant(x) or isinstance(x, Number | Text | Choice):
+    if is_constant(x) or isinstance(x, Number | Text):
         return x
+    if isinstance(x, Choice):
+        return tracer.distribute(x, lambda option: _frozen(tracer, option, methods))
     if isinstance(x, Tensor | Array):
         return snapshot(x) if isinstance(x, Tensor) else Array(snapshot(x.tensor), x.is_scalar)
     if items_of(x):
@@ -94,10 +96,8 @@ def report(tracer: Tracer, function: Callable[..., Any], /, *arguments: Any, **k
     """Have `function` called after the run, each time that this point is passed."""
     if tracer.exporting:
         return
-    planner = Planner(tracer)
+    planner = Planner(tracer, stacks_lists=True)
     plan = planner.plan((function, arguments, keywords))
-    if any(not hasattr(value.type, "data") for value in planner.values):
-        tracer.refuse("needs-value", "a list whose length is known only at run time is printed.")
     tracer.reports.append((plan, planner.needs_gradient))
     tracer.emit(ops.Report(len(tracer.reports) - 1, ()), *planner.values)
 

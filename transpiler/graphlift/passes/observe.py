@@ -150,7 +150,9 @@ class Observe(Rewriter):
                 return [gast.Expr(converter("del_item", self.visit(container), _key(self.visit(key))))]
             case gast.Tuple(elts=targets) | gast.List(elts=targets):
                 return [step for inner in targets for step in self._deletions(inner)]
-        return [gast.Delete([target])]
+        # The read fails on the paths where the name has no value.
+        read = self.visit(located(gast.Name(target.id, gast.Load(), None, None), target))
+        return [gast.Expr(read), gast.Delete([target])]
 
     def visit_BinOp(self, node: Node) -> Node:
         return located(

@@ -11,6 +11,9 @@ from typing import Any
 
 from .values import Unusable
 
+# A choice that a trace may take back. Those objects then stay alternatives, and writes reach them exactly.
+MERGED_OBJECTS = "objects that are older than a branch or loop merge with those that it makes"
+
 
 class Aliases:
     def __init__(self) -> None:

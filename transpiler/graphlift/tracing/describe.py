@@ -12,6 +12,7 @@ from graphlift_runtime.ir import Dim
 from graphlift_runtime.ir.dims import symbols_of
 
 from ..tensor.core import Number, Tensor, present
+from .aliases import MERGED_OBJECTS
 from .forms import Broken, Dense, Form, Growing, Options, Record, Same, broken, map_leaves, scalar
 from .journal import ArrayPlace, Place, Region, TensorPlace, VariablePlace
 from .structure import is_constant, take_apart
@@ -59,7 +60,8 @@ class Describer:
             return Same(x) if is_older else Broken(spoiled)
         inner = self._tensor(x) if isinstance(x, Tensor) else self.contents(x)
         if is_older or (isinstance(inner, Broken) and self._holds_nothing_new(x)):
-            return Same(x, None if isinstance(inner, Broken) else inner)
+            stays_apart = MERGED_OBJECTS in tracer.settings.unrolled and type(x) is not tuple
+            return Same(x, None if isinstance(inner, Broken) else inner, stays_apart)
         return inner
 
     def _keeps_identity(self, x: Any) -> bool:

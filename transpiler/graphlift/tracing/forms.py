@@ -65,7 +65,9 @@ def flatten(form: Form, described: Form | None, flat: Flat) -> None:
 def _blank(type: Type) -> Value:
     if isinstance(type, TensorType):
         type = TensorType(type.dtype, tuple(0 if dim is None else dim for dim in type.shape))
-    return placeholder(context.recorder.builder, type)
+    blank = placeholder(context.recorder.builder, type)
+    context.recorder.blanks.add(blank)
+    return blank
 
 
 def _bind(value: Value, natural: bool) -> Dim:
@@ -78,10 +80,14 @@ def _dim_value(dim: Dim) -> Value:
 
 @dataclass(eq=False)
 class Same(Form):
-    """One constant, or one object that is older than the paths. `inner` describes what it holds."""
+    """One constant, or one object that is older than the paths. `inner` describes what it holds.
+
+    One that `stays_apart` merges with nothing else, which is slower but lets writes reach it exactly.
+    """
 
     value: Any
     inner: Form | None = None
+    stays_apart: bool = False
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Same) and same_constant(self.value, other.value)
@@ -230,7 +236,7 @@ class Growing(Form):
         else:
             rows = [Flat() for _ in getattr(described, "parts", ())]
             for row, part in zip(rows, described.parts if rows else ()):
-                flatten(self.element, part, row)
+                flatten(self.element, _as_element(part, _is_tracked(self.element)), row)
                 context.recorder.aliases.hold(described.obj, itertools.chain(*row.origins))
             flat.values.append(_dim_value(len(rows)))
             for column, type in enumerate(self.column_types()):
@@ -319,7 +325,7 @@ def _merge(a: Any, b: Any) -> Form | None:
     """One Form for two that are no Options, or `None` if they have to stay alternatives."""
     if isinstance(a, Same) and a == b:
         return a
-    a, b = (form.inner if isinstance(form, Same) else form for form in (a, b))
+    a, b = (form.inner if isinstance(form, Same) and not form.stays_apart else form for form in (a, b))
     match a, b:
         case Scalar(), Scalar() if a.kind is b.kind:
             return Scalar(a.kind, a.natural and b.natural)
@@ -356,7 +362,7 @@ def growing(*lists: Any) -> Growing | None:
     tracer = context.recorder
     is_tracked = not tracer.exporting and any(form.obj in tracer.outside for form in lists)
     if fixed:
-        is_tracked = any(isinstance(leaf, Dense) and leaf.is_tracked for leaf in leaves(fixed[0]))
+        is_tracked = _is_tracked(fixed[0])
     element: Form = Same(UNSET)
     for form in sorted(lists, key=lambda form: isinstance(form, Record)):
         for part in [form.element] if isinstance(form, Growing) else form.parts:
@@ -365,6 +371,10 @@ def growing(*lists: Any) -> Growing | None:
     return (
         None if has_gaps or any(_outline(form) != _outline(element) for form in fixed) else Growing(element)
     )
+
+
+def _is_tracked(element: Form) -> bool:
+    return any(isinstance(leaf, Dense) and leaf.is_tracked for leaf in leaves(element))
 
 
 def _as_element(form: Form, is_tracked: bool) -> Form:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import Dim, Poly, Symbol, Value, dims, map_dims, symbols_in
+from graphlift_runtime.ir import Dim, Poly, Symbol, TensorType, Value, dims, map_dims, symbols_in
+from graphlift_runtime.optimize import placeholder
 
 from ..tensor.core import Number, Tensor, present, view
 from ..tensor.core.number import KIND_DTYPES, as_value
@@ -37,10 +38,10 @@ Plan = Callable[[Outcome], Any]
 
 
 class Planner:
-    """`values` lists what the Program has to give for the plans made so far."""
+    """`values` lists what the Program has to give for the plans so far; with `stacks_lists`, only tensors."""
 
-    def __init__(self, tracer: Tracer) -> None:
-        self._tracer = tracer
+    def __init__(self, tracer: Tracer, stacks_lists: bool = False) -> None:
+        self._tracer, self._stacks_lists = tracer, stacks_lists
         self._plans: dict[int, tuple[Any, Plan]] = {}
         # id of a base -> [the one view of it that has been planned, its plan]
         self._lone_views: dict[int, list[Any]] = {}
@@ -210,7 +211,8 @@ class Planner:
         element, length = items.element, self.dim(items.length)
         tensors = [leaf for leaf in leaves(element) if isinstance(leaf, Dense)]
         needs = any(leaf.needs_gradient for leaf in tensors)
-        columns = [self.output(column, needs and column.dtype.kind in "fc") for column in items.columns]
+        given = map(self._stacked, items.columns) if self._stacks_lists else items.columns
+        columns = [self.output(column, needs and column.dtype.kind in "fc") for column in given]
         is_tracked = any(leaf.is_tracked for leaf in tensors)
         originals = self._originals(self._tracer.aliases.held_by(target) if is_tracked else ())
 
@@ -220,6 +222,16 @@ class Planner:
             return [element.realize(row, known) for row in rows]
 
         return make
+
+    def _stacked(self, column: Value) -> Value:
+        """A list as one tensor, with a spare row, since an empty list cannot be stacked."""
+        tracer = self._tracer
+        if None in column.shape:
+            tracer.refuse(
+                "needs-value", "a list whose length and sizes are known only at run time is printed."
+            )
+        spare = placeholder(tracer.builder, TensorType(column.dtype, column.shape))
+        return tracer.emit(ops.ListConcat(0, True), tracer.emit(ops.ListAppend(), column, spare))
 
     def planned(self) -> list[Any]:
         """The objects of the trace's own that have a plan so far."""

@@ -20,7 +20,7 @@ from ..errors import ConversionError, GiveUp
 from ..tensor.core import Number, Recorder, Tensor, changes, present, wrap
 from ..tensor.core.number import Term, as_value, negation, number
 from ..tensor.core.recorder import is_user_file, user_location
-from .aliases import Aliases
+from .aliases import MERGED_OBJECTS, Aliases
 from .guards import Guards, Source
 from .journal import Region
 from .merging import Unreachable, branch
@@ -85,6 +85,7 @@ class Tracer(Recorder):
         self.sources: list[str] = []  # what the plans of results and reports read from outside
         self.gradients: dict[int, Tensor | None] = {}
         self.freed: set[Value] = set()  # no second backward pass may go through these
+        self.blanks: set[Value] = set()  # placeholders for what a path does not have
         self.new_leaves: list[tuple[Tensor, Value]] = []
         self.generators: weakref.WeakSet[Any] = weakref.WeakSet()
         self.new_classes: dict[int, type] = {}
@@ -93,6 +94,7 @@ class Tracer(Recorder):
         self.refusal: GiveUp | None = None
 
     def refuse(self, code: str, cause: str, location: Location | None = None) -> NoReturn:
+        self.rolled += [MERGED_OBJECTS] if code == "maybe-aliased" else []
         # Kept, in case the user's bare `except` or `finally` swallows it.
         self.refusal = self.refusal or GiveUp(ConversionError(code, cause, location or user_location()))
         raise self.refusal

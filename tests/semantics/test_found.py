@@ -1,0 +1,89 @@
+"""Small programs that the fuzzer once caught the converter out with. Each must now convert exactly."""
+
+import textwrap
+
+import pytest
+
+from tests.fuzz.converter_modes import judge
+from tests.fuzz.converter_programs import HEADER
+
+# Each seed gives other inputs and other changes of state; the last has an InputSpec.
+SEEDS = (0, 1, 2, 7)
+CONVERTED = {
+    "written_on_one_path_and_rebound_on_the_other": """
+        a = v + 1
+        if t > 1:
+            a[1] = 0
+        else:
+            a += 2
+        return a
+    """,
+    "deleted_where_it_may_be_unbound": """
+        if t > 1:
+            u = v
+        del u
+    """,
+    "outside_list_keeps_its_tensors": """
+        items[0] = SHARED.v
+        for _ in range(t):
+            items.append(v + 1)
+    """,
+    "outside_list_is_not_swapped_for_a_copy": """
+        if self.memo is None:
+            self.memo = HISTORY
+        if t > 2:
+            self.memo = []
+        HISTORY.append(v)
+    """,
+    "view_is_stored_before_its_base": """
+        m = x * 2
+        self.state, self.memo = m[0], m
+    """,
+    "two_views_of_one_base_are_stored": """
+        m = x * 2
+        self.state, self.memo = m[0], m.T
+    """,
+    "argument_is_written_on_some_paths": """
+        if t > 1:
+            v = v + 1
+        v[0] = 7
+        return v
+    """,
+    "list_of_run_time_length_is_printed": """
+        ns = []
+        for i in range(t):
+            ns.append((i, v + i))
+        print(ns)
+    """,
+    "alternatives_are_printed_as_they_were": """
+        o = [1] if t > 1 else items
+        print(o)
+        items.append(v)
+    """,
+}
+REFUSED = {
+    "state_is_a_view_on_some_paths": """
+        if t > 1:
+            self.state = self.buffer[::-1]
+    """,
+    "two_attributes_are_one_tensor_on_some_paths": """
+        if t > 1:
+            self.state = self.memo = v + 1
+    """,
+}
+
+
+def verdicts(body, mode):
+    source = HEADER + textwrap.indent(textwrap.dedent(body), " " * 8)
+    return {judge(source, seed, mode) for seed in SEEDS}
+
+
+@pytest.mark.parametrize("name", CONVERTED)
+def test_converts_exactly(name):
+    assert verdicts(CONVERTED[name], "interpreter") == {("converted", "")}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_is_refused_or_runs_as_python(name):
+    assert {verdict.kind for verdict in verdicts(REFUSED[name], "interpreter")} == {"refused (maybe-aliased)"}
+    assert verdicts(REFUSED[name], "breaks") == {("converted", "")}
