@@ -24,8 +24,10 @@ def _expect(condition: object, problem: str, where: object) -> None:
         raise InvalidProgram(f"{where}: {problem}")
 
 
-def _verify_block(block: Block, outer_values: set[Value], outer_symbols: set[Symbol]) -> None:
-    values, symbols = outer_values | set(block.params), outer_symbols | set(block.defines)
+def _verify_block(block: Block, values: set[Value], symbols: set[Symbol]) -> None:
+    """The scopes grow and shrink in place: a copy for each block would take quadratic time."""
+    values.update(block.params)
+    symbols.update(block.defines)
     for node in block.nodes:
         _expect(values.issuperset(node.inputs), "an operand is not in scope", node)
         _expect(node.symbols_used() <= symbols, "a symbol is not in scope", node)
@@ -38,6 +40,8 @@ def _verify_block(block: Block, outer_values: set[Value], outer_symbols: set[Sym
         symbols.update(node.defines)
     _expect(values.issuperset(block.results), "a result is not in scope", "block")
     _expect(symbols_in(tuple(v.type for v in block.results)) <= symbols, "a size is not in scope", "block")
+    values.difference_update(block.params, *[node.outputs for node in block.nodes])
+    symbols.difference_update(block.local_symbols())
 
 
 def _verify_types(node: Node) -> None:
