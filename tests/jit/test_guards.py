@@ -28,8 +28,9 @@ def convert(function, **options):
 class Net(nn.Layer):
     def __init__(self):
         super().__init__()
+        gl.seed(0)
         self.conv = nn.Conv1D(1, 2, 2)
-        self.act = nn.ReLU()
+        self.act = nn.ELU()
 
     def forward(self, x):
         return self.act(self.conv(x))
@@ -65,7 +66,7 @@ def test_a_change_to_a_layer_is_seen(change, cache):
 def test_a_method_patched_on_its_class_is_seen(cache, monkeypatch):
     converted, x = convert(Net()), gl.randn([1, 1, 6])
     converted(x)
-    monkeypatch.setattr(nn.ReLU, "forward", lambda self, x: x * 0 + 7)
+    monkeypatch.setattr(nn.ELU, "forward", lambda self, x: x * 0 + 7)
     assert (converted(x) == 7).all()
 
 

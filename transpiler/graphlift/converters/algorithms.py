@@ -144,3 +144,12 @@ def to_list(tensor: Any) -> Any:
 @converted
 def unbind(tensor: Any, axis: int) -> list[Any]:
     return [tensor[(slice(None),) * axis + (position,)] for position in range(tensor.shape[axis])]
+
+
+@converted
+def greatest_common_divisor(*numbers: Any) -> Any:
+    a = 0
+    for b in numbers:
+        while b:
+            a, b = b, a % b
+    return abs(a)

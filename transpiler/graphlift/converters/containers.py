@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..tensor.core import Number, Tensor, as_tensor, span_of
-from ..tensor.core.number import as_dim
+from ..tensor.core.number import as_dim, kind_of
+from ..tensor.creation import arange
 from ..tracing.structure import MAPPINGS, SETS, builtin_base, is_constant
 from ..tracing.tracer import Tracer
 from ..tracing.values import Array, Text, items_of
@@ -67,6 +68,23 @@ def _hashed(tracer: Tracer, key: Any) -> Any:
     return tracer.concrete(key) if isinstance(key, Number | Text | Array) else key
 
 
+def _with_open_step_listed(tracer: Tracer, tensor: Tensor, key: Any) -> Any:
+    """A key in which a slice whose step is known only at run time has become a tensor of its positions."""
+    entries = list(key) if type(key) is tuple else [key]
+    stepped = [
+        n for n, e in enumerate(entries) if type(e) is slice and _is_open(tracer, as_number(tracer, e.step))
+    ]
+    if len(stepped) != 1 or not all(type(entry) is slice or kind_of(entry) is int for entry in entries):
+        return key
+    (axis,) = stepped
+    step = as_number(tracer, entries[axis].step)
+    tracer.check(step > 0, "a step that is known only at run time must be positive", ValueError)
+    span = span_of(slice(entries[axis].start, entries[axis].stop), tensor.dims[axis])
+    start, size = tracer.number(span.start), tracer.number(span.size)
+    entries[axis] = arange(start, start + size, step)
+    return tuple(entries)
+
+
 def _sequence_get(tracer: Tracer, target: Any, key: Any) -> Any:
     key = _position(tracer, key)
     if not items_of(target) and not is_symbolic(key):
@@ -110,7 +128,11 @@ def builtin_get(tracer: Tracer, target: Any, key: Any) -> Any:
 @converter(operator.getitem, chooses=2)
 def get_item(tracer: Tracer, target: Any, key: Any) -> Any:
     if isinstance(target, Tensor):
-        return call_library(tracer, operator.getitem, target, key)
+        picks = _with_open_step_listed(tracer, target, key)
+        item = call_library(tracer, operator.getitem, target, picks)
+        if picks is not key:  # a copy where Python has a view
+            tracer.aliases.link(item, [target if target._root is None else target._root])
+        return item
     if isinstance(target, Array):
         return arrays.get_item(tracer, target, key)
     if isinstance(target, Range):
@@ -147,7 +169,7 @@ def builtin_set(tracer: Tracer, target: Any, key: Any, *value: Any) -> None:
 @converter(operator.setitem, chooses=2)
 def set_item(tracer: Tracer, target: Any, key: Any, value: Any) -> None:
     if isinstance(target, Tensor):
-        call_library(tracer, operator.setitem, target, key, value)
+        call_library(tracer, operator.setitem, target, _with_open_step_listed(tracer, target, key), value)
     elif isinstance(target, Array):
         arrays.set_item(tracer, target, key, value)
     elif method := special(tracer, target, "__setitem__"):

@@ -22,7 +22,7 @@ from .iterators import iterate
 
 PURE_MODULES = {
     *"math cmath numpy re string textwrap fractions decimal statistics unicodedata keyword json".split(),
-    *"_operator _bisect _struct numbers packaging".split(),
+    *"_operator _bisect heapq _struct numbers packaging".split(),
 }
 PURE_BUILTINS = {
     *"abs ascii bin bool bytes chr complex divmod float hex int issubclass oct ord pow round str".split(),
@@ -133,7 +133,7 @@ def _call_itertools(
     def prepared(x: Any) -> Any:
         if callable(x) and not hasattr(type(x), "__iter__"):
             return tracer.converters.call(x)
-        is_item = function.__name__ in ("repeat", "count") or is_constant(x) or isinstance(x, Number)
+        is_item = function.__name__ == "repeat" or is_constant(x) or isinstance(x, Number)
         return x if is_item else iterate(x)
 
     if function.__name__ == "from_iterable":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any
 from graphlift_runtime.ir import dims
 
 from ..tensor.core import Number, Tensor, context
-from ..tensor.core.number import as_dim, number
+from ..tensor.core.number import as_dim, kind_of, number
 from ..tracing.structure import SKIP
 from ..tracing.tracer import Tracer
 from ..tracing.values import Array, Choice, Text, Unusable, items_of
@@ -208,6 +209,12 @@ def make_range(tracer: Tracer, *bounds: Any) -> Any:
     start, stop, step = (0, *given, 1) if len(given) == 1 else (*given, 1)[:3]
     tracer.check(step != 0, "range() arg 3 must not be zero", ValueError)
     return Range(start, stop, step)
+
+
+def make_count(tracer: Tracer, start: Any = 0, step: Any = 1) -> Any:
+    if kind_of(start) is not int or kind_of(step) is not int:  # floats would accumulate their rounding
+        return itertools.count(*tracer.concrete((start, step)))
+    return Cursor(2**62, lambda position: start + position * step)
 
 
 def make_enumerate(tracer: Tracer, iterable: Any, start: Any = 0) -> Any:

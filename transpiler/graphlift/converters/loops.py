@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
@@ -24,6 +25,8 @@ Body = Callable[[Any], None]
 # A loop that Python could unroll becomes a `while` op if it has this many trips and ops left (`for`) or done.
 MIN_ROLLED_TRIPS = 16
 MIN_ROLLED_NODES = 256
+# An iterator may be endless, and a loop that only a tensor stops would then unroll for ever.
+MAX_FLAGGED_TRIPS = 1024
 
 
 @contextlib.contextmanager
@@ -109,8 +112,12 @@ def _unrolled(tracer: Tracer, items: Iterator[Any], body: Body, until: Thunk | N
 
 def _under_flag(tracer: Tracer, items: Iterator[Any], body: Body, until: Thunk) -> None:
     """Each further trip runs only if the loop has not stopped, but its item is fetched regardless."""
-    end = object()
+    end, trips = object(), itertools.count()
     while (stop := test(tracer, until())) is not True:
+        if next(trips) > MAX_FLAGGED_TRIPS:
+            tracer.refuse(
+                "too-deep", f"only a tensor stops this loop over more than {MAX_FLAGGED_TRIPS} items."
+            )
         reports = len(tracer.reports)
         with region_of(tracer, [body]) as region:
             item = next(items, end)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import copy
 import functools
+import itertools
 import logging
 import math
 import operator
@@ -228,6 +229,7 @@ OVERRIDES: dict[Any, Callable[..., Any]] = {
     warnings.warn: text.warned,
     logging.getLogger: _logger,
     range: iterators.make_range,
+    itertools.count: iterators.make_count,
     enumerate: iterators.make_enumerate,
     zip: iterators.make_zip,
     reversed: iterators.make_reversed,
@@ -243,6 +245,7 @@ OVERRIDES: dict[Any, Callable[..., Any]] = {
     max: functools.partial(_extreme, True),
     min: functools.partial(_extreme, False),
     functools.reduce: _converted(algorithms.reduce),
+    math.gcd: _converted(algorithms.greatest_common_divisor),
     math.prod: lambda tracer, items, start=1: tracer.invoke(algorithms.reduce, operator.mul, items, start),
     copy.copy: lambda tracer, x: _copy(tracer, x, False, {}),
     copy.deepcopy: lambda tracer, x: _copy(tracer, x, True, {}),

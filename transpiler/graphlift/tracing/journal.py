@@ -65,7 +65,8 @@ class TensorPlace(Place):
         self.obj._data, self.obj._stop_gradient, self.obj._origin, self.obj._version = state
 
     def take(self, tensor: Tensor) -> None:
-        self.put((tensor._data, tensor._stop_gradient, tensor._origin, 0))
+        is_leaf = self.before[1:3] == (False, None)  # only untracked writes can reach one
+        self.put((tensor._data, tensor._stop_gradient, None if is_leaf else tensor._origin, 0))
         touch(self.obj)
 
     def has_changed(self) -> bool:
