@@ -79,3 +79,36 @@ def test_sizes_stay_short_through_many_windowed_blocks():
         x = gl.rand(shape)
         assert_close(f(x), blocks(x))
     assert len(str(f.concrete_program)) < 300_000
+
+
+class Ramp(nn.Layer):
+    """Keeps a table from its first long enough input."""
+
+    def __init__(self, fill):
+        super().__init__()
+        self.fill, self.table = fill, None
+
+    def forward(self, x):
+        if x.sum() < 0:
+            return x
+        if self.table is None or self.table.shape[0] != x.shape[0]:
+            self.table = self.fill(x)
+        return x + self.table
+
+
+def test_a_table_made_from_sizes_exports(tmp_path):
+    jit.save(
+        Ramp(lambda x: gl.arange(x.shape[0], dtype="float32")),
+        tmp_path / "net",
+        [gl.static.InputSpec([None])],
+    )
+    net = jit.load(tmp_path / "net", backend="numpy")
+    assert [net(x).tolist() for x in (gl.ones([3]), -gl.ones([1]), gl.ones([2]))] == [[1, 2, 3], [-1], [1, 2]]
+
+
+@pytest.mark.parametrize(
+    "fill", [lambda x: x * 2, lambda x: gl.ones(x.shape) if x[0] > 1 else gl.zeros(x.shape)]
+)
+def test_a_table_made_from_values_is_state(fill, tmp_path):
+    with pytest.raises(jit.ConversionError, match="carried-state"):
+        jit.save(Ramp(fill), tmp_path / "net", [gl.static.InputSpec([None])])

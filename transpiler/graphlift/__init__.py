@@ -46,6 +46,8 @@ _PACKAGES = {
 
 
 def __getattr__(name: str) -> _Any:
+    if name == "paddle":  # Paddle imports itself, and model files write `paddle.paddle` by mistake
+        return _importlib.import_module(__name__)
     module = f"{__name__}.{_HOMES.get(name) or _PACKAGES.get(name, name)}"
     if not name.isidentifier() or name.startswith("__") or not _importlib_util.find_spec(module):
         raise AttributeError(f"graphlift does not have 'paddle.{name}'; docs/api.md lists what it has")

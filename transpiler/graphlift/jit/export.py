@@ -211,27 +211,48 @@ class _Exporter:
             tracer.refuse("carried-state", f"`{stateful[0]}` is both read and changed by each call.")
 
     def _is_cache(self, x: Any) -> bool:
-        """Whether `x` is a table that is filled in on first use: tensors that depend on no input."""
+        """Whether `x` is a table that is filled in on first use: tensors that read only input sizes."""
         tensors, pending = [], [x]
         while pending:
             item = pending.pop()
-            if isinstance(item, Number | Choice) or items_of(item):
+            if isinstance(item, Choice):  # it may be filled in on some paths only
+                filled = [option for option in item.options if option is not None and option is not UNBOUND]
+                if len(filled) > 1:
+                    return False
+                pending += filled
+            elif isinstance(item, Number) or items_of(item):
                 return False
-            if isinstance(item, Tensor):
+            elif isinstance(item, Tensor):
                 tensors.append(present(item)._data)
             elif isinstance(item, list | tuple | dict):
                 pending += take_apart(item)[1]  # type: ignore[index]
         seen, pending = set(), list(tensors)
         while pending:
-            value = pending.pop()
-            node = value.node
-            if value in self._inputs or (
-                node and (node.blocks or node.symbols_used() or isinstance(node.op, ops.Uniform))
-            ):
+            sources = self._made_from(pending.pop())
+            if sources is None:
                 return False
-            pending += [operand for operand in (node.inputs if node else ()) if operand not in seen]
+            pending += [source for source in sources if source not in seen]
             seen.update(pending)
         return bool(tensors)
+
+    def _made_from(self, value: Value) -> Sequence[Value] | None:
+        """The Values that decide this one, or None if the inputs' elements or chance may."""
+        node = value.node
+        if node is None:
+            return None if value in self._inputs else ()
+        if isinstance(node.op, ops.Cond):
+            sides = [block.results[node.outputs.index(value)] for block in node.blocks]
+            filled = [side for side in sides if side not in self._tracer.blanks]
+            return filled if len(filled) < len(sides) else None
+        if node.blocks or isinstance(node.op, ops.Uniform):
+            return None
+        sizes = node.symbols_used()
+        makers = [
+            other for other in self._tracer.builder.program.body.walk() if sizes.intersection(other.defines)
+        ]
+        if any(maker.blocks for maker in makers):
+            return None
+        return [*node.inputs, *[operand for maker in makers for operand in maker.inputs]]
 
 
 def _as_output(x: Any) -> Tensor:
