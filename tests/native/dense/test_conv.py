@@ -164,6 +164,36 @@ def test_no_loop_where_the_large_activations_are_kept():
     assert "while" not in model.finish(wide, conv(model, wide, 8, 1)).ops()
 
 
+def bottleneck(model, x, wide, outputs, window, **geometry):
+    y = normalized(model, conv(model, x, wide, 1))
+    y = conv(model, y, wide, window, groups=wide, **geometry)
+    is_negative = model.emit(ops.Less(), y, model.builder.constant(0, model.dtype))
+    y = model.emit(ops.Where(), is_negative, model.emit(ops.Mul(), y, model.weight(1)), y)
+    return conv(model, y, outputs, 1)
+
+
+@every_target
+def test_bottlenecks(target):
+    model = Model()
+    x = model.input(2, 10, 19, 17)
+    model.finish(
+        model.emit(ops.Add(), x, bottleneck(model, x, 37, 10, 3, pad=1)),
+        bottleneck(model, x, 48, 20, (5, 2), stride=2, pad=((7, 6), (0, 3)), dilation=2),
+        bottleneck(model, model.input(1, 3, 70, 16), 16, 5, 1, stride=3),
+    )
+    x, tall = model.inputs()
+    x[0, 3, 9, 0], x[1, 0, 18, 16] = np.inf, np.nan
+    model.check([x, tall], target=target)
+    assert model.ops(target).count("bottleneck") == 3
+
+
+def test_symbolic_bottleneck():
+    model = Model()
+    model.finish(bottleneck(model, model.input("n", 8, "h", "w"), 24, 8, 3, stride=2, pad=1))
+    model.check(*(dict(zip("nhw", size)) for size in [(1, 1, 1), (0, 4, 4), (2, 3, 30), (1, 140, 9)]))
+    assert "bottleneck" in model.ops()
+
+
 def test_symbolic_filters():
     model = Model()
     product = model.emit(ops.Conv((1,), ((1, 1),), (1,)), model.input(2, "c", 9), model.input("n", "c", 3))

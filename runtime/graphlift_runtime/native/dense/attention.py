@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable
 from functools import partial
 
-from graphlift_runtime import ops
-from graphlift_runtime.ir import Op
+from graphlift_runtime.native.dense.formula import Formula, evaluate
 from graphlift_runtime.native.dense.indices import (
     broadcast_at,
     ceil_div,
@@ -19,30 +16,21 @@ from graphlift_runtime.native.dense.indices import (
 )
 from graphlift_runtime.native.dense.matmul import Shaped, packed_panel
 from graphlift_runtime.native.dense.tile import Tile, tile_height, with_width
-from graphlift_runtime.native.kernel import Call, View, kernel
+from graphlift_runtime.native.kernel import Call, kernel
 from graphlift_runtime.native.llvm import Index, Type, Value
 from graphlift_runtime.native.llvm.math import exp
 from graphlift_runtime.native.support.pool import parallel_for
 from graphlift_runtime.ops.rules import attributes
 
-# What may scale or mask the scores, with the number of its operands.
-ADJUSTERS: dict[type[Op], tuple[Callable[..., Value], int]] = {
-    ops.Add: (operator.add, 2),
-    ops.Sub: (operator.sub, 2),
-    ops.Mul: (operator.mul, 2),
-    ops.Div: (operator.truediv, 2),
-    ops.Where: (lambda condition, a, b: condition.builder.select(condition, a, b), 3),
-}
-
 
 @attributes
 class Attention(Shaped):
-    """Takes the queries, the packed keys and values, and the other operands of the adjustments.
+    """Takes the queries, the packed keys and values, and the operands of the formula for the scores.
 
     With `heads_last` the result is `[batch, queries, heads, width]`, as the next layer wants it.
     """
 
-    adjustments: tuple[tuple[Op, int], ...]
+    formula: Formula
     heads_last: bool
 
 
@@ -111,11 +99,8 @@ class _Attention:
         peak = b.variable(-math.inf, self.element.vector(self.lanes))
 
         def adjust(column: Index, mask: Value | None) -> None:
-            score = b.load(scores + column, self.lanes)
-            others = (self._operand(view, index, column, mask) for view in self.operands)
-            for op, position in self.op.adjustments:
-                function, count = ADJUSTERS[type(op)]
-                score = function(*[score if place == position else next(others) for place in range(count)])
+            outside = partial(self._operand, index, column, mask)
+            score = evaluate(self.op.formula, b.load(scores + column, self.lanes), outside)
             b.store(scores + column, score)
             # A NaN may be passed over here, since it makes the sum NaN all the same.
             is_greater = score > peak.value
@@ -124,7 +109,8 @@ class _Attention:
         b.vector_loop(self.length, self.lanes, adjust)
         return b.reduce(peak.value, lambda x, y: b.select(x > y, x, y))
 
-    def _operand(self, view: View, index: list[Index], column: Index, mask: Value | None) -> Value:
+    def _operand(self, index: list[Index], column: Index, mask: Value | None, number: int) -> Value:
+        view = self.operands[number]
         start = broadcast_at(view, index, 1) if view.dims else view.pointer
         if not view.dims or is_exactly(view.dims[-1], 1) or is_exactly(view.strides[-1], 0):
             return self.b.load(start, fixed=True)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache, partial, reduce
 from itertools import product
 from operator import add, and_
+from typing import Any
 
+from graphlift_runtime.ir import Shape
 from graphlift_runtime.native.dense.conv import Windowed, is_inside
 from graphlift_runtime.native.dense.indices import branch, ceil_div, is_worth_sharing, unravel, volume
-from graphlift_runtime.native.kernel import Call, kernel
+from graphlift_runtime.native.kernel import Call, View, kernel
 from graphlift_runtime.native.llvm import Index, Type, Value, Variable
 from graphlift_runtime.native.support.pool import parallel_for
 from graphlift_runtime.ops.rules import attributes
@@ -32,50 +34,56 @@ class ChannelPool(Windowed):
     combine: str
 
 
-class _Slider:
-    """Works along one line of the result at a time, a few neighbouring pixels together."""
+class Slider:
+    """Works along a line of a result of `shape`, a few neighbouring pixels together.
 
-    def __init__(self, call: Call) -> None:
-        self.call, self.b, self.op = call, call.b, call.node.op
-        self.x, *filters = call.inputs
-        self.filters = filters[0] if filters else None
-        self.group = call.node.inputs[1].shape[-2] if filters else 1
+    Without filters it pools. With `ring_lines`, `x` holds only that many lines, and they take turns.
+    """
+
+    def __init__(
+        self,
+        call: Call,
+        shape: Shape,
+        x: View,
+        filters: View | None,
+        store: Callable[[Sequence[Index], Value, Value | None], None],
+        ring_lines: int | None = None,
+    ) -> None:
+        self.b, self.op, self.x, self.filters, self.store = call.b, call.node.op, x, filters, store
+        self.ring_lines = ring_lines
+        self.group: Any = filters.dims[-2] if filters else 1
         self.takes_maximum = not filters and self.op.combine == "max"
         element = Type.of(call.node.outputs[0].dtype)
         self.vector = element.vector(self.b.lanes(element))
         self.fill = self.b.constant(-math.inf if self.takes_maximum else 0, self.vector)
-        *self.lines, self.length, self.channels = map(call.dim, self.op.shape)
+        *self.lines, self.length, self.channels = map(call.dim, shape)
         self.before = [call.dim(before) for before, _ in self.op.pads]
 
     def emit(self) -> None:
+        vectors = volume(self.lines) * self.length * ceil_div(self.channels, self.vector.lanes)
+        is_shared = is_worth_sharing(vectors * math.prod(self.op.window) * self.group)
+        with parallel_for(self.b, volume(self.lines), is_shared) as (item, _):
+            self.emit_line(unravel(item, self.lines))
+
+    def emit_line(self, line: list[Index]) -> None:
         b, op = self.b, self.op
         stride, reach = op.strides[-1], (op.window[-1] - 1) * op.dilations[-1]
         # The windows from `first` to `last` are clear of the padding at both ends of a line.
         first = b.least(ceil_div(self.before[-1], stride), self.length)
         last = b.greatest(ceil_div(b.greatest(self.x.dims[-2] + self.before[-1] - reach, 0), stride), first)
-        together = self._together(last - first)
+        together, position = self._together(last - first), b.variable(0)
         last = last - (last - first) % together
-        vectors = volume(self.lines) * self.length * ceil_div(self.channels, self.vector.lanes)
-        with parallel_for(
-            b, volume(self.lines), is_worth_sharing(vectors * math.prod(op.window) * self.group)
-        ) as (
-            item,
-            _,
-        ):
-            line, position = unravel(item, self.lines), b.variable(0)
-            with b.repeat() as leave_if:
-                at = position.value
-                leave_if(at >= self.length)
 
-                def advance(count: int, is_clear: bool) -> None:
-                    b.vector_loop(
-                        self.channels, self.vector.lanes, partial(self._pixels, line, at, count, is_clear)
-                    )
-                    position.set(at + count)
+        def advance(count: int, is_clear: bool) -> None:
+            b.vector_loop(self.channels, self.vector.lanes, partial(self._pixels, line, at, count, is_clear))
+            position.set(at + count)
 
-                b.either(
-                    (at >= first) & (at < last), partial(advance, together, True), partial(advance, 1, False)
-                )
+        with b.repeat() as leave_if:
+            at = position.value
+            leave_if(at >= self.length)
+            b.either(
+                (at >= first) & (at < last), partial(advance, together, True), partial(advance, 1, False)
+            )
 
     def _together(self, clear: Index) -> int:
         """How many pixels share their loads: enough to keep busy, and leaving few to do one by one."""
@@ -106,7 +114,9 @@ class _Slider:
                     line[1:], op.strides, self.before, taps, op.dilations
                 )
             ]
-            start = x.at(line[0], *rows) + channel
+            start = (
+                x.at(line[0], *(row % self.ring_lines if self.ring_lines else row for row in rows)) + channel
+            )
             weights = self.filters.at(*taps) + channel if self.filters else None
             checks = [
                 is_inside(b, row, size)
@@ -121,7 +131,7 @@ class _Slider:
                 partial(self._combine, totals, weights, mask, lambda shift: self.fill),
             )
         for pixel, total in enumerate(totals):
-            self.call.store([*line, at + pixel, channel], total.value, mask)
+            self.store([*line, at + pixel, channel], total.value, mask)
 
     def _combine(
         self, totals: list[Variable], weights: Value | None, mask: Value | None, read: Callable[[int], Value]
@@ -146,4 +156,5 @@ class _Slider:
 @kernel(DepthwiseConv, contiguous_axes=lambda node: [1, 3], has_epilogue=True)
 @kernel(ChannelPool, contiguous_axes=lambda node: [1], has_epilogue=True)
 def slide(call: Call) -> None:
-    _Slider(call).emit()
+    x, *filters = call.inputs
+    Slider(call, call.node.op.shape, x, filters[0] if filters else None, call.store).emit()

@@ -2,54 +2,105 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import Block, Node, Op, Value, dims
-from graphlift_runtime.native.dense.attention import ADJUSTERS
+from graphlift_runtime.ir import Block, Node, Op, Value, dims, symbols_in
 from graphlift_runtime.native.dense.channels_last import FEW_CHANNELS
+from graphlift_runtime.native.dense.formula import Formula
+from graphlift_runtime.native.loops.arithmetic import FUNCTIONS
 from graphlift_runtime.native.loops.layout import estimate
+from graphlift_runtime.optimize import constant_of
+
+# For each value, the nodes of its own block that use it, at any depth. None stands for the block's results.
+Readers: TypeAlias = dict[Value, set[Node | None]]
+_MOST_TRACED_DEPTH = 12
 
 
-class Scores(NamedTuple):
-    """`queries @ keys`, and then some ops: each with the position of the scores among its operands."""
+class Chain(NamedTuple):
+    """A formula of the result of `source` and of some `operands`."""
 
-    queries: Value
-    keys: Value
-    adjustments: tuple[tuple[Op, int], ...] = ()
-    operands: tuple[Value, ...] = ()
+    source: Node
+    formula: Formula
+    operands: list[Value]
 
 
-def scores_under(weights: Value, private: Collection[Value]) -> Scores | None:
-    """The scores that `weights` is the softmax of, if only `private` values lie between."""
+def readers_in(block: Block) -> Readers:
+    readers: Readers = {value: set() for node in block.nodes for value in node.outputs}
+    uses: list[tuple[Value, Node | None]] = [(value, None) for value in block.results]
+    for node in block.nodes:
+        uses += [(value, node) for value in node.inputs]
+        uses += [(value, node) for nested in node.blocks for value in nested.free_values()]
+    for value, reader in uses:
+        readers.get(value, set()).add(reader)
+    return readers
 
-    def trace(value: Value) -> Scores | None:
+
+def chain_before(
+    reader: Node, kind: type[Op], readers: Readers, operands: Sequence[Value] = ()
+) -> Chain | None:
+    """The elementwise ops from an op of `kind` to the first operand of `reader`, if they serve nothing else.
+
+    Their operands are numbered on from those given.
+    """
+    result, outside = reader.inputs[0], list(operands)
+    nodes: list[Node] = []
+    seen: set[Node] = set()
+
+    def follows(value: Value, depth: int) -> bool:
         node = value.node
-        if not node or value not in private or (value.dtype, value.shape) != (weights.dtype, weights.shape):
-            return None
-        if isinstance(node.op, ops.Matmul):
-            return Scores(node.inputs[0], node.inputs[1])
-        for position, operand in enumerate(node.inputs if type(node.op) in ADJUSTERS else ()):
-            if scores := trace(operand):
-                others = node.inputs[:position] + node.inputs[position + 1 :]
-                adjustments = (*scores.adjustments, (node.op, position))
-                return Scores(scores.queries, scores.keys, adjustments, scores.operands + others)
-        return None
+        if not node or value.shape != result.shape or depth > _MOST_TRACED_DEPTH:
+            return False
+        if node not in seen:
+            seen.add(node)
+            is_source = isinstance(node.op, kind) and not nodes
+            is_step = type(node.op) in FUNCTIONS and value.dtype.kind in "fb"
+            if is_source or is_step and any([follows(x, depth + 1) for x in node.inputs]):
+                nodes.append(node)
+        return node in nodes
 
-    if weights.node and weights in private and weights.node.op == ops.Softmax(weights.ndim - 1):
-        return trace(weights.node.inputs[0])
+    def name(value: Value) -> int | str:
+        if value.node in nodes:
+            return nodes.index(value.node)
+        if (number := constant_of(value)) is not None and number.size == 1 and number.dtype == result.dtype:
+            return number.item().hex()
+        outside.append(value)
+        return -len(outside)
+
+    if not follows(result, 0) or nodes[0].outputs[0].dtype != result.dtype:
+        return None
+    if not all(readers[node.outputs[0]] <= {reader, *nodes} for node in nodes):
+        return None
+    return Chain(nodes[0], tuple((node.op, tuple(map(name, node.inputs))) for node in nodes[1:]), outside)
+
+
+def scores_under(product: Node, readers: Readers) -> Chain | None:
+    """The way from a matmul to the scores, if `product` takes their softmax and nothing else does."""
+    weights = product.inputs[0]
+    if weights.node and weights.node.op == ops.Softmax(weights.ndim - 1) and readers[weights] == {product}:
+        return chain_before(weights.node, ops.Matmul, readers)
     return None
 
 
-def used_once(block: Block) -> set[Value]:
-    """The values that `block` makes and then uses exactly once."""
-    uses = Counter(block.results)
-    for node in block.walk():
-        uses.update([*node.inputs, *(value for nested in node.blocks for value in nested.results)])
-    made = {value for node in block.nodes for value in node.outputs}
-    return {value for node in block.nodes for value in node.inputs if value in made and uses[value] == 1}
+def bottleneck_under(last: Node, readers: Readers) -> tuple[Chain, Chain] | None:
+    """The ways from a 1x1 convolution to a depthwise one, and from that to the 1x1 convolution `last`."""
+    after = chain_before(last, ops.Conv, readers) if _is_pointwise(last) else None
+    before = after and chain_before(after.source, ops.Conv, readers, after.operands)
+    if not (after and before and _is_pointwise(before.source)):
+        return None
+    filters = after.source.inputs[1]
+    is_depthwise = filters.shape[:2] == (after.source.op.groups, 1)
+    is_per_channel = all(x.type.size == dims.product(x.shape[-3:-2]) for x in before.operands)
+    return (before, after) if is_depthwise and is_per_channel else None
+
+
+def _is_pointwise(conv: Node) -> bool:
+    filters = conv.inputs[1]
+    is_plain = conv.op == ops.Conv((1, 1), ((0, 0), (0, 0)), (1, 1))
+    return (
+        is_plain and filters.shape[2:] == (1, 1) and not symbols_in(filters.shape) and 0 not in filters.shape
+    )
 
 
 def is_transposed(x: Value) -> bool:
@@ -59,12 +110,12 @@ def is_transposed(x: Value) -> bool:
     return bool(x.node and isinstance(x.node.op, ops.Transpose) and x.node.op.order[-1] != x.ndim - 1)
 
 
-def product_under(fold: Node, private: Collection[Value]) -> Node | None:
+def product_under(fold: Node, readers: Readers) -> Node | None:
     """The `[channels * window, depth] @ [batch, depth, positions]` that `fold` adds up, if there is one."""
     chain = [fold]
     for kind in (ops.Transpose, ops.Reshape, ops.Matmul):
         value = chain[-1].inputs[0]
-        if value not in private or not value.node or not isinstance(value.node.op, kind):
+        if not value.node or readers[value] != {chain[-1]} or not isinstance(value.node.op, kind):
             return None
         chain.append(value.node)
     _, transpose, _, product = chain

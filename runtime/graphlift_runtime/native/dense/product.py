@@ -58,12 +58,20 @@ class Product:
     """A stack of `batch` products of `[rows, depth]` by `[depth, columns]`, in panels `width` wide.
 
     A subclass says where the operands and the result are. The depth is cut only at multiples of `grain`.
+    With `is_alone`, the product is a small part of one thread's work.
     """
 
     def __init__(
-        self, call: Call, shape: tuple[Dim, Dim, Dim, Dim], width: int, is_packed: bool, grain: int = 1
+        self,
+        call: Call,
+        shape: tuple[Dim, Dim, Dim, Dim],
+        width: int,
+        is_packed: bool,
+        grain: int = 1,
+        is_alone: bool = False,
     ) -> None:
         self.call, self.b, self.width, self.is_packed = call, call.b, width, is_packed
+        self.is_alone = is_alone
         self.element = Type.of(call.node.outputs[0].dtype)
         self.batch, self.rows, self.depth, self.columns = map(call.dim, shape)
         _, rows, depth, columns = map(estimate, shape)
@@ -77,7 +85,7 @@ class Product:
         is_deep = isinstance(self.depth, Value) or depth > self.stretch
         if isinstance(self.depth, int) and is_deep:
             self.stretch = ceil_div(depth // grain, ceil_div(depth, self.stretch)) * grain
-        self.is_deep = is_deep and (isinstance(self.rows, Value) or rows > self.height)
+        self.is_deep = is_deep and not is_alone and (isinstance(self.rows, Value) or rows > self.height)
 
         # Where all the panels stay in L2, a block's rows stay in L1. Otherwise they take half of L2.
         tile_bytes = max(depth, 1) * self.height * size
@@ -91,7 +99,7 @@ class Product:
         self.looks_ahead = is_packed and not self.is_resident and self.likely_tiles > 1
         self.is_scattered = not is_packed and not self.is_resident
         self.is_shallow = isinstance(self.depth, int) and depth <= _MOST_INLINED_DEPTH
-        self.is_shallow &= self.likely_tiles >= _LEAST_INLINED_TILES
+        self.is_shallow &= is_alone or self.likely_tiles >= _LEAST_INLINED_TILES
 
     def runs(
         self, batch: Index, rows: Sequence[Index], begin: Index, end: Index
@@ -111,7 +119,7 @@ class Product:
         work = self.batch * self.rows * self.depth * ceil_div(self.columns, self.lanes)
         if isinstance(self.rows, int) and self.rows == 1:
             work = work * 3  # the loads, not the products, set the pace
-        is_shared = is_worth_sharing(work)
+        is_shared = not self.is_alone and is_worth_sharing(work)
         blocks = self._block_count(tiles, self.batch * panels) if is_shared is not False else 1
         blocks = b.greatest(blocks, ceil_div(tiles, self.block_tiles))
         share = self.block_tiles * self.height * self.pitch

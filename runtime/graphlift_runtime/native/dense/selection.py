@@ -9,6 +9,7 @@ from typing import Any
 from graphlift_runtime import ops
 from graphlift_runtime.ir import FLOAT32, Block, Dim, Node, Op, Program, Shape, Value, dims, symbols_in
 from graphlift_runtime.native.dense.attention import Attention
+from graphlift_runtime.native.dense.bottleneck import Bottleneck
 from graphlift_runtime.native.dense.channels_last import (
     FEW_CHANNELS,
     FLOATS,
@@ -21,11 +22,13 @@ from graphlift_runtime.native.dense.depthwise import MOST_WINDOW_WIDTH, ChannelP
 from graphlift_runtime.native.dense.matmul import MATMUL_DTYPES, FoldedMatmul, PackedMatmul, RowDots
 from graphlift_runtime.native.dense.packing import Pack
 from graphlift_runtime.native.dense.patterns import (
-    Scores,
+    Chain,
+    Readers,
+    bottleneck_under,
     is_transposed,
     product_under,
+    readers_in,
     scores_under,
-    used_once,
     windows_in,
 )
 from graphlift_runtime.native.dense.tile import panel_width
@@ -43,6 +46,7 @@ from graphlift_runtime.optimize.weights import MAX_GROWTH
 # Up to this many rows, a product is over before packing its right operand would have paid off.
 _MOST_ROWS_UNPACKED = 24
 _MOST_ROWS_AS_DOTS = 4
+_LEAST_BAND_LINES = 8
 _MOST_TABLE_BYTES = 8 << 20
 
 
@@ -54,23 +58,25 @@ class Selector(ChannelsLast):
         self.target = target
         # The values that follow from weights and constants alone, and so are worked out once.
         self._fixed: set[Value] = set()
-        self._used_once: set[Value] = set()
+        self._readers: Readers = {}
 
     def inline(self, program: Program, arguments: Sequence[Value]) -> list[Value]:
         self._fixed.update(self.builder.program.weights)
         return super().inline(program, arguments)
 
     def block(self, block: Block) -> list[Value]:
-        self._used_once |= used_once(block)
+        self._readers |= readers_in(block)
         return super().block(block)
 
     def node(self, node: Node, operands: list[Value]) -> Sequence[Value]:
-        if isinstance(node.op, ops.Fold) and (product := product_under(node, self._used_once)):
+        if isinstance(node.op, ops.Fold) and (product := product_under(node, self._readers)):
             filters, x = (self.values[value] for value in product.inputs)
             operands = [self._spread_windows(filters, x, operands[0].shape)]
         results = super().node(node, operands)
-        if isinstance(node.op, ops.Matmul) and (scores := scores_under(node.inputs[0], self._used_once)):
+        if isinstance(node.op, ops.Matmul) and (scores := scores_under(node, self._readers)):
             return [self._attention(scores, operands[1], results[0].shape) or results[0]]
+        if isinstance(node.op, ops.Conv) and (chains := bottleneck_under(node, self._readers)):
+            return [self._bottleneck(*chains, operands[1], results[0].shape) or results[0]]
         return results
 
     def emit(self, op: Op, *operands: Value) -> Any:
@@ -142,14 +148,14 @@ class Selector(ChannelsLast):
                 return None
         return self.emit(PackedMatmul(shape), left, self._packed(right, rows))
 
-    def _attention(self, scores: Scores, values: Value, shape: Shape) -> Value | None:
+    def _attention(self, scores: Chain, values: Value, shape: Shape) -> Value | None:
         """None where there are too few queries for their scores to matter."""
-        queries, keys, *operands = (self.values[x] for x in (scores.queries, scores.keys, *scores.operands))
+        queries, keys, *operands = (self.values[x] for x in (*scores.source.inputs, *scores.operands))
         rows, heads_last = shape[-2], len(shape) == 4
         if estimate(rows) <= _MOST_ROWS_AS_DOTS or queries in self._fixed or values.dtype not in FLOATS:
             return None
         order = (0, 2, 1, 3) if heads_last else tuple(range(len(shape)))
-        op = Attention(tuple(shape[axis] for axis in order), scores.adjustments, heads_last)
+        op = Attention(tuple(shape[axis] for axis in order), scores.formula, heads_last)
         result = self.emit(op, queries, self._packed(keys, rows), self._packed(values, rows), *operands)
         return self.emit(ops.Transpose(order), result)
 
@@ -183,6 +189,30 @@ class Selector(ChannelsLast):
         else:
             packed = self._packed(grouped, dims.product(shape[:-1]), depth_axes=2)
             result = self.emit(DirectConv(*geometry), x, packed)
+        return self.channels_first(result)
+
+    def _bottleneck(self, before: Chain, after: Chain, narrowing: Value, shape: Shape) -> Value | None:
+        """None where a thread would have too few lines, or the filters would not stay in its cache."""
+        x, widening, filters = (
+            self.values[value] for value in (*before.source.inputs, after.source.inputs[1])
+        )
+        conv, (wide, narrow), outputs = after.source.op, widening.shape[:2], narrowing.shape[0]
+        if x in self._fixed or x.dtype not in FLOATS or not self._is_depthwise(conv, filters):
+            return None
+        is_resident = wide * (narrow + outputs) * x.dtype.itemsize <= self.target.l2_bytes // 4
+        if not is_resident or min(map(estimate, x.shape[2:])) < _LEAST_BAND_LINES * max(
+            self.target.threads, 2
+        ):
+            return None
+        geometry = moved_last(shape), filters.shape[2:], conv.strides, conv.pads, conv.dilations
+        result = self.emit(
+            Bottleneck(*geometry, before.formula, after.formula),
+            self.channels_last(x, 4),
+            self._packed(self._transposed(self._reshaped(widening, wide, narrow)), x.shape[-1]),
+            self.emit(ops.Transpose((2, 3, 1, 0)), filters),
+            self._packed(self._transposed(self._reshaped(narrowing, outputs, wide)), shape[-1]),
+            *(self._reshaped(self.values[value], self.values[value].type.size) for value in before.operands),
+        )
         return self.channels_first(result)
 
     def _is_depthwise(self, op: ops.Conv, filters: Value) -> bool:
