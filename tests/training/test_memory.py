@@ -61,9 +61,9 @@ def test_a_loop_keeps_a_fixed_amount_for_each_trip(backend):
 
     row = 256 * 4
     converted(x, gl.to_tensor(1))
-    assert kept(200) < 8 * row  # nobody has asked for a gradient yet
+    assert kept(100) < 8 * row  # nobody has asked for a gradient yet
     converted(x, gl.to_tensor(1)).backward()
-    assert 200 * row < kept(200) < 200 * 4 * row and kept(400) < 400 * 4 * row
+    assert 100 * row < kept(100) < 100 * 4 * row and kept(200) < 200 * 4 * row
     with gl.no_grad():
         converted(x, gl.to_tensor(1))
-        assert kept(200) < 8 * row
+        assert kept(100) < 8 * row

@@ -55,14 +55,14 @@ def nested(x, w, n):
 
 
 def swapped(x, w, n):
-    a, b, c = x, w, gl.zeros([3])
+    a, b, c = x, w, gl.zeros([3], "float64")
     for _ in range(n):
         a, b, c = c, a, b * b
     return a
 
 
 def slice_writes(x, w, n):
-    table = gl.zeros([5, 3])
+    table = gl.zeros([5, 3], "float64")
     table[0] = x
     for i in range(n):
         table[i + 1] = table[i].sin() * w

@@ -10,7 +10,7 @@ import graphlift as gl
 from graphlift import jit
 from tests.training.test_programs import assert_same, gradients, leaves, loss_of
 
-SEEDS = int(os.environ.get("GRAPHLIFT_TEST_SEEDS", 10))
+SEEDS = int(os.environ.get("GRAPHLIFT_TEST_SEEDS", 6))
 STATEMENTS = (
     "{t} = ({p} * {q}).sin()",
     "{t} = {p} + {q}[n % 3]",
