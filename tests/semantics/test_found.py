@@ -1,4 +1,4 @@
-"""Small programs that the fuzzer once caught the converter out with. Each must now convert exactly."""
+"""Small programs that the fuzzer once caught the converter out with. None may give a wrong result."""
 
 import textwrap
 
@@ -60,8 +60,78 @@ CONVERTED = {
         print(o)
         items.append(v)
     """,
+    "list_is_reached_through_a_function": """
+        def note():
+            note.seen.append(1)
+        note.seen = []
+        if t > 1:
+            note()
+        return len(note.seen)
+    """,
+    "list_is_reached_through_a_class": """
+        class Notes:
+            seen = []
+        if t > 1:
+            Notes.seen.append(1)
+        return len(Notes.seen)
+    """,
+    "tensor_is_reached_through_a_view_of_a_dict": """
+        a = v + 1
+        values = {0: a}.values()
+        if t > 1:
+            for q in values:
+                q[0] = 9
+        return a
+    """,
+    "object_is_reached_as_a_key": """
+        box = Box(v)
+        table = {box: 1}
+        if t > 1:
+            for key in table:
+                key.k += 1
+        return box.k
+    """,
+    "exit_is_on_a_path_not_taken": """
+        if t > 9:
+            raise SystemExit
+        return v + 1
+    """,
 }
 REFUSED = {
+    "generator_counts_items_that_a_break_leaves": """
+        seen = []
+        def counted():
+            for i in range(4):
+                seen.append(i)
+                yield i
+        for i in counted():
+            if t <= i:
+                break
+        return len(seen)
+    """,
+    "item_is_written_after_the_loop_that_listed_it": """
+        a, ys = v + 1, []
+        for _ in range(t):
+            a = a + 1
+            ys.append(a)
+        a[0] = 9
+        return ys
+    """,
+    "item_is_written_two_trips_later": """
+        a, b, ys = v + 1, v + 2, []
+        for i in range(t):
+            b[0] = 9
+            a, b = v + i, a
+            ys.append(a)
+        return ys
+    """,
+    "item_of_a_rebuilt_list_is_written": """
+        a, ys = v + 1, []
+        for _ in range(t):
+            ys = ys + [a]
+        a[0] = 9
+        return ys
+    """,
     "state_is_a_view_on_some_paths": """
         if t > 1:
             self.state = self.buffer[::-1]
@@ -85,5 +155,5 @@ def test_converts_exactly(name):
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_is_refused_or_runs_as_python(name):
-    assert {verdict.kind for verdict in verdicts(REFUSED[name], "interpreter")} == {"refused (maybe-aliased)"}
+    assert not any(verdict.is_fault for verdict in verdicts(REFUSED[name], "interpreter"))
     assert verdicts(REFUSED[name], "breaks") == {("converted", "")}

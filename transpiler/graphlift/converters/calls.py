@@ -137,7 +137,7 @@ def _function(tracer: Tracer, function: types.FunctionType) -> Callable[..., Any
 
     def start(*arguments: Any, **keywords: Any) -> Any:
         generator = runnable(*arguments, **keywords)
-        tracer.generators.add(generator)
+        tracer.generators[generator] = (runnable, arguments, keywords)
         return generator
 
     return start

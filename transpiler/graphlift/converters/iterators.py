@@ -86,6 +86,8 @@ class Mapped:
 
 def retire(tracer: Tracer, iterator: Any) -> None:
     """After a loop that may stop anywhere, the iterator's position is not known."""
+    if isinstance(iterator, _Stepped):
+        retire(tracer, iterator.iterator)
     tracer.aliases.spoil(
         iterator, Unusable("iterator-state", "a loop on a tensor has advanced this iterator.")
     )
@@ -144,8 +146,8 @@ def _by_position(get: Callable[[int], Any]) -> Iterator[Any]:
 class _Stepped:
     """An iterator whose `__next__` is the user's, converted."""
 
-    def __init__(self, advance: Callable[[], Any]) -> None:
-        self.advance = advance
+    def __init__(self, iterator: Any, advance: Callable[[], Any]) -> None:
+        self.iterator, self.advance = iterator, advance
 
     def __iter__(self) -> _Stepped:
         return self
@@ -170,7 +172,7 @@ def iterate(tracer: Tracer, x: Any) -> Any:
     if begin := special(tracer, x, "__iter__"):
         iterator = begin()
         advance = not isinstance(iterator, Cursor | Mapped) and special(tracer, iterator, "__next__")
-        return _Stepped(advance) if advance else iterate(iterator)
+        return _Stepped(iterator, advance) if advance else iterate(iterator)
     if not hasattr(type(x), "__iter__") and (get := special(tracer, x, "__getitem__")):
         return _by_position(get)
     if hasattr(type(x), "__next__"):

@@ -119,7 +119,7 @@ def _under_flag(tracer: Tracer, items: Iterator[Any], body: Body, until: Thunk) 
                 "too-deep", f"only a tensor stops this loop over more than {MAX_FLAGGED_TRIPS} items."
             )
         reports = len(tracer.reports)
-        with region_of(tracer, [body]) as region:
+        with region_of(tracer, [body, *tracer.generators.values()]) as region:
             item = next(items, end)
         if region.changed() or len(tracer.reports) > reports:
             tracer.refuse(

@@ -65,6 +65,13 @@ class Aliases:
         holders = self.closure(holder for key in same for holder in self._holders.get(key, {}).values())
         return [other for other in (same | holders).values() if other is not obj]
 
+    def relatives(self, objects: Iterable[Any]) -> dict[int, Any]:
+        """All that the objects may be, hold or be held by, by id."""
+        found = self.closure(objects)
+        for key in list(found):
+            found |= self._held.get(key, {}) | self._holders.get(key, {})
+        return found
+
     def spoil(self, obj: Any, reason: Unusable) -> None:
         self._alive[id(obj)] = obj
         self.spoiled.setdefault(id(obj), reason)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import types
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -92,7 +93,8 @@ class Region:
         self.places: dict[int, Place] = {}
         self.reached: dict[int, Any] = {}
         self.first_symbol = len(tracer.births)
-        pending = [*roots, *tracer.touched.values()]
+        members = [member for cls in tracer.new_classes.values() for member in vars(cls).values()]
+        pending = [*roots, *tracer.touched.values(), *members]
         while pending:
             obj = pending.pop()
             if id(obj) not in self.reached and not is_constant(obj):
@@ -104,24 +106,30 @@ class Region:
         if isinstance(obj, Number | Items | Unusable | Pending) or obj is tracer:
             return ()
         if isinstance(obj, Tensor):
-            return () if obj._root is None else [obj._parent]
+            attached = [part for name, part in vars(obj).items() if name[0] != "_"]
+            return attached if obj._root is None else [obj._parent, *attached]
         if isinstance(obj, Choice):
             return obj.options
         if isinstance(obj, types.FunctionType):
             for name, cell in zip(obj.__code__.co_freevars, obj.__closure__ or ()):
                 self.places.setdefault(id(cell), VariablePlace(cell, name))
-            return [*(obj.__closure__ or ()), *(obj.__defaults__ or ()), *(obj.__kwdefaults__ or {}).values()]
+            named = [*(obj.__kwdefaults__ or {}).values(), *vars(obj).values()]
+            return [*(obj.__closure__ or ()), *(obj.__defaults__ or ()), *named]
         if hasattr(type(obj), "cell_contents"):
             return [self.places.setdefault(id(obj), VariablePlace(obj)).before]
         if isinstance(obj, types.BuiltinFunctionType):
             return [obj.__self__]
         if isinstance(obj, np.ndarray) and obj.flags.writeable:
             self.places[id(obj)] = ArrayPlace(obj)
+        # The trace's own iterators and Python's cannot be advanced inside a region, so they give nothing.
         if not (apart := take_apart(obj)):
-            return ()
-        if apart[0].is_mutable and not isinstance(obj, Iterator):
+            return () if isinstance(obj, Iterator | types.TracebackType) else gc.get_referents(obj)
+        layout, parts = apart
+        if layout.is_mutable and not (
+            isinstance(obj, Iterator) and layout.cls.__module__.startswith("graphlift.")
+        ):
             self.places[id(obj)] = ContentsPlace(obj)
-        return apart[1]
+        return [*parts, layout.option, *(() if isinstance(layout.keys, int) else layout.keys)]
 
     def is_older(self, obj: Any) -> bool:
         return id(obj) in self.reached or obj in self._outside

@@ -49,6 +49,8 @@ class _Loop:
         # What each mutable part may be besides itself at the start of a trip, and which parts may be one.
         self.sources: list[dict[int, Any]] = []
         self.pairs: set[tuple[int, int]] = set()
+        # The relatives of each part that every round has in common. Rounds go on while these grow.
+        self.ties: set[tuple[int, str, int]] = set()
 
     def trace(self, test: Any, trips: Dim | None) -> None:
         tracer, location = self.tracer, user_location()
@@ -148,16 +150,23 @@ class _Loop:
     def _reset_aliases(self) -> None:
         with self.tracer.builder.inside(Block()):
             origins = self._flatten(self.initial).origins
-        self.sources, self.pairs = [{} for _ in origins], set()
+        self.sources, self.pairs, self.ties = [{} for _ in origins], set(), set()
         self._add_aliases(origins)
 
     def _add_aliases(self, origins: Sequence[list[Any]]) -> bool:
-        size = sum(map(len, self.sources)) + len(self.pairs)
-        for known, objects in zip(self.sources, origins):
-            found = self.tracer.aliases.closure(objects)
-            known.update({key: obj for key, obj in found.items() if self.region.is_older(obj)})
+        """Take in what the parts are at the end of a trip. Gives whether that ties them in any new way."""
+        aliases, size = self.tracer.aliases, len(self.ties) + len(self.pairs)
         self.pairs |= overlaps(self.tracer, origins)
-        return sum(map(len, self.sources)) + len(self.pairs) > size
+        for position, objects in enumerate(origins):
+            self.sources[position].update(aliases.closure(objects))
+            related = aliases.relatives(objects)
+            self.ties.update((position, "older", k) for k, x in related.items() if self.region.is_older(x))
+            self.ties.update(
+                (position, "part", other)
+                for other, parts in enumerate(origins)
+                if other != position and any(id(part) in related for part in parts)
+            )
+        return len(self.ties) + len(self.pairs) > size
 
     def _older_spoiled(self) -> set[int]:
         return self.tracer.aliases.spoiled.keys() & self.region.reached.keys()

@@ -74,7 +74,7 @@ def follow(tracer: Tracer, region: Region, path: Path, action: Callable[[], None
         grad_enabled = context.grad_enabled
         try:
             action()
-        except (Exception, Unreachable) as error:
+        except (Exception, SystemExit, Unreachable) as error:
             path.failure = error
             tracer.fail(error)
         else:

@@ -87,7 +87,8 @@ class Tracer(Recorder):
         self.freed: set[Value] = set()  # no second backward pass may go through these
         self.blanks: set[Value] = set()  # placeholders for what a path does not have
         self.new_leaves: list[tuple[Tensor, Value]] = []
-        self.generators: weakref.WeakSet[Any] = weakref.WeakSet()
+        # Each generator that traced code has started, with its function and arguments.
+        self.generators: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         self.new_classes: dict[int, type] = {}
         self.namespaces: dict[Hashable, Any] = {}
         self.proxies: dict[int, Any] = {}
