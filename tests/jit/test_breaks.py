@@ -198,3 +198,20 @@ def test_not_to_static_is_converted_where_no_break_is_allowed():
 
     converted = jit.to_static(lambda x: magnitude(x) + 1, backend="numpy", full_graph=True)
     assert [converted(gl.to_tensor(x)).item() for x in (2.0, -3.0)] == [3, 4]
+
+
+def test_a_grad_mode_that_outlives_the_call_is_set_on_each_call():
+    def f(x):
+        gl.set_grad_enabled(False)
+        return x
+
+    converted = jit.to_static(f, backend="numpy")
+    for _ in range(2):
+        with gl.enable_grad():
+            converted(gl.ones([1]))
+            assert not gl.is_grad_enabled()
+
+
+def test_a_missing_attribute_of_a_tensor_takes_the_default():
+    converted = jit.to_static(lambda x: x * getattr(x, "gain", 3), backend="numpy", full_graph=True)
+    assert converted(gl.ones([])).item() == 3

@@ -31,11 +31,11 @@ def append_to_attr(tracer: Tracer, obj: Any, name: str) -> Any:
 
 def _blind_append(tracer: Tracer, pending: Any) -> Any:
     is_unread = isinstance(pending, Pending) and type(pending.real) is list and not pending.fetched
-    if not is_unread or BLIND_APPENDS in tracer.settings.unrolled:
+    if not is_unread or BLIND_APPENDS in tracer.settings.declined:
         return None
     if (target := tracer.outside.unread_list(pending.real, pending.source)) is None:
         return None
-    tracer.rolled.append(BLIND_APPENDS)
+    tracer.gambles.append(BLIND_APPENDS)
 
     def append(value: Any) -> None:
         if not tracer.regions:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
+from traceback import walk_tb
 from typing import Any
 
 from graphlift_runtime.ir import Value
@@ -81,6 +82,12 @@ class _Attempt:
         self._tracer.handlers.remove(self._handled)
         if isinstance(error, Unreachable):  # a bare `except` must not take it for the user's own
             self._tracer.refuse("handled-failure", "every path through this `try` raises.")
+        if isinstance(error, TypeError | AttributeError | NotImplementedError):
+            # A tensor function may have tripped over a traced value, where the real one would do.
+            *_, (frame, _) = walk_tb(traceback)
+            module = frame.f_globals.get("__name__", "")
+            if module.startswith(("graphlift.tensor", "graphlift.nn.functional", "graphlift_runtime")):
+                self._tracer.refuse("unsupported", f"a handler would catch {error!r}, raised while tracing.")
 
 
 @converter(lambda handled: contextlib.nullcontext())

@@ -78,7 +78,7 @@ def get(tracer: Tracer, target: Any, index: Any) -> Any:
         if len(kinds) == 1 and (kind := kinds.pop()) in KIND_DTYPES and all(abs(x) < 2**63 for x in target):
             return tracer.item(as_tensor(np.array(target, KIND_DTYPES[kind]))[index])
         is_data = all(isinstance(item, Tensor | Number | int | float) for item in target)
-        if tracer.rolling and not is_data:
+        if tracer.open_gambles and not is_data:
             tracer.refuse("needs-value", "a list of objects is indexed by the counter of a loop.")
         if (
             len(target) <= MAX_BRANCHED

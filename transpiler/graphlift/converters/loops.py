@@ -33,11 +33,11 @@ MAX_FLAGGED_TRIPS = 1024
 def _by_choice(tracer: Tracer, site: Hashable, is_choice: bool = True) -> Iterator[None]:
     """If the trace then gives up, it starts again with this loop unrolled."""
     if is_choice:
-        tracer.rolled.append(site)
-        tracer.rolling.append(site)
+        tracer.gambles.append(site)
+        tracer.open_gambles.append(site)
     yield
     if is_choice:
-        tracer.rolling.pop()
+        tracer.open_gambles.pop()
 
 
 def _is_backed(tracer: Tracer, x: Any) -> bool:
@@ -58,7 +58,7 @@ def while_(condition: Thunk, body: Thunk) -> None:
     site, start, trips = body.__code__, tracer.node_count, 0
     holds = raw_truth(tracer, condition())
     while True:
-        may_roll = site not in tracer.settings.unrolled
+        may_roll = site not in tracer.settings.declined
         if not (may_roll and _is_backed(tracer, holds)):
             holds = tracer.decide(holds)
         is_long = may_roll and trips >= MIN_ROLLED_TRIPS and tracer.node_count - start >= MIN_ROLLED_NODES
@@ -132,7 +132,7 @@ def _under_flag(tracer: Tracer, items: Iterator[Any], body: Body, until: Thunk) 
 
 
 def _over_cursor(tracer: Tracer, items: Cursor, body: Body, until: Thunk | None, site: Hashable) -> None:
-    may_roll = site not in tracer.settings.unrolled
+    may_roll = site not in tracer.settings.declined
     if not may_roll and _is_backed(tracer, items.length):
         items.length = tracer.pin(items.length)
     stop: Any = False

@@ -29,7 +29,6 @@ from . import algorithms, attributes, containers, foreign, iterators, lists, ope
 from .attributes import special
 from .base import is_outside_object, type_of
 from .branches import as_bool, not_
-from .contexts import attempt
 from .iterators import Cursor, Mapped, Range, iterate
 
 unbind = FUNCTIONS["unbind"]
@@ -58,8 +57,7 @@ def _get_attr(tracer: Tracer, obj: Any, name: Any, *default: Any) -> Any:
     if not default:
         return attributes.get_attr(obj, name)
     try:
-        with attempt(lambda: AttributeError):
-            value = attributes.look_up(tracer, obj, tracer.concrete(name))
+        value = attributes.look_up(tracer, obj, tracer.concrete(name))
     except AttributeError:
         return default[0]
     return tracer.settle(attributes.or_else(value, lambda: default[0]))

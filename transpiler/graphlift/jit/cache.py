@@ -71,7 +71,7 @@ class Programs:
         self.last_call: Sequence[Any] | None = None
         self._split: types.CodeType | None = None
         self._is_plain = False
-        self._history, self._unrolled = History(), set[Hashable]()
+        self._history, self._declined = History(), set[Hashable]()
         self._lock = threading.RLock()
 
     def __call__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -105,7 +105,7 @@ class Programs:
         options = CURRENT.get()
         history = self._history if options.dynamic_shapes else None
         settings = Settings(
-            history, tuple(options.specialized_dims), False, self.mode.full_graph, self._unrolled
+            history, tuple(options.specialized_dims), False, self.mode.full_graph, self._declined
         )
 
         def run(tracer: Tracer) -> Entry:

@@ -41,6 +41,7 @@ def _recording(tracer: Tracer) -> Iterator[None]:
 
 def _attempt(tracer: Tracer, run: Callable[[Tracer], T]) -> T:
     with _recording(tracer):
+        grad_enabled = context.grad_enabled
         try:
             result = run(tracer)
         except (Exception, Unreachable) as error:
@@ -49,6 +50,8 @@ def _attempt(tracer: Tracer, run: Callable[[Tracer], T]) -> T:
             if tracer.refusal:
                 raise tracer.refusal from None
             raise error.error if isinstance(error, Unreachable) else error from None
+        if context.grad_enabled != grad_enabled:
+            tracer.refuse("unsupported", "gradients are switched on or off beyond the end of the call.")
         if tracer.refusal:
             raise tracer.refusal
         return result
@@ -65,9 +68,9 @@ def trace(name: str, settings: Settings, run: Callable[[Tracer], T]) -> T:
         try:
             return _attempt(tracer, run)
         except (GiveUp, Exception):
-            suspects = set(tracer.rolling[-1:] or tracer.rolled) - settings.unrolled
+            suspects = set(tracer.open_gambles[-1:] or tracer.gambles) - settings.declined
             if suspects:
-                settings.unrolled |= suspects
+                settings.declined |= suspects
             elif settings.history and tracer.symbols.has_varying:
                 settings.history = None
             else:

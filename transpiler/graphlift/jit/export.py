@@ -164,7 +164,7 @@ class _Exporter:
             return _rebuilt(
                 x, [self._exported(part) for part in (dict.values(x) if isinstance(x, dict) else x)]
             )
-        elif dataclasses.is_dataclass(x) and not isinstance(x, type | Choice) and not hasattr(x, "refuse"):
+        elif dataclasses.is_dataclass(type(x)) and not type(x).__module__.startswith("graphlift."):
             return {
                 f.name: self._exported(tracer.converters.get_attr(x, f.name)) for f in dataclasses.fields(x)
             }

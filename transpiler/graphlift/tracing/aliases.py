@@ -6,13 +6,25 @@ reach the others, so they become unusable; that matters only if they are read ag
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import gc
+import types
+from collections.abc import Iterable, MappingView
 from typing import Any
 
+from ..tensor.core import Tensor
 from .values import Unusable
 
 # A choice that a trace may take back. Those objects then stay alternatives, and writes reach them exactly.
 MERGED_OBJECTS = "objects that are older than a branch or loop merge with those that it makes"
+
+
+def owner_of(x: Any) -> Any:
+    """What `x` is a window on: the root of a tensor, the dict of a view, the object of a method; else `x`."""
+    if isinstance(x, Tensor):
+        return x if x._root is None else x._root
+    if isinstance(x, MappingView) and type(x).__module__ == "builtins":
+        return gc.get_referents(x)[0]
+    return x.__self__ if isinstance(x, types.BuiltinFunctionType) else x
 
 
 class Aliases:

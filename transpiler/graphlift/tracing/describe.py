@@ -60,7 +60,7 @@ class Describer:
             return Same(x) if is_older else Broken(spoiled)
         inner = self._tensor(x) if isinstance(x, Tensor) else self.contents(x)
         if is_older or (isinstance(inner, Broken) and self._holds_nothing_new(x)):
-            stays_apart = MERGED_OBJECTS in tracer.settings.unrolled and type(x) is not tuple
+            stays_apart = MERGED_OBJECTS in tracer.settings.declined and type(x) is not tuple
             return Same(x, None if isinstance(inner, Broken) else inner, stays_apart)
         return inner
 
@@ -91,7 +91,8 @@ class Describer:
         tracer, now = self._tracer, present(x)
         x = tracer.stand_in(x)
         _, which = tracer.identities.get(id(x), (x, 0))
-        if id(x) in tracer.outside.inputs and not tracer.exporting:
+        given = tracer.outside.inputs.get(id(x))
+        if given and isinstance(given.real, Tensor) and not tracer.exporting:
             which = tracer.aliases.number(x)
         shape = tuple(map(self._size, now.dims))
         return Dense(now.np_dtype, shape, not now._stop_gradient, which != 0, now._data, x, which)

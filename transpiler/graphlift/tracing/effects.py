@@ -9,6 +9,7 @@ import numpy as np
 
 from ..tensor.core import Tensor, assign, setting, wrap
 from ..tensor.core.dispatch import touch
+from .aliases import owner_of
 from .guards import cell_contents
 from .outside import Input, Shadow, Variable
 from .plans import Outcome, Plan, Planner
@@ -75,9 +76,7 @@ def plan_effects(tracer: Tracer, planner: Planner) -> list[Effect]:
 def _refuse_lost_sharing(tracer: Tracer, stored: list[Any]) -> None:
     """Two pieces of state that are one object on some paths would come out as two, and then drift apart."""
     aliases = tracer.aliases
-    roots = {
-        id(x): x for x in (x._root if isinstance(x, Tensor) and x._root is not None else x for x in stored)
-    }
+    roots = {id(x): x for x in map(owner_of, stored)}
     for x in roots.values():
         for other in (*aliases.closure([x]).values(), *(aliases.held_by(x) if items_of(x) else ())):
             if other is not x and id(other) in (aliases.untracked if other in tracer.outside else roots):

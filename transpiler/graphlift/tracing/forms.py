@@ -20,6 +20,7 @@ from graphlift_runtime.optimize import placeholder
 
 from ..tensor.core import Tensor, context
 from ..tensor.core.number import KIND_DTYPES, as_dim, as_value, number
+from .aliases import owner_of
 from .structure import UNBOUND, UNSET, Layout, same_constant
 from .values import Choice, Items, Unusable
 
@@ -152,7 +153,7 @@ class Dense(Form):
             flat.values.append(_dim_value(described.which if is_tensor else 0))
         flat.origins.append([])
         if is_tensor and (tensor := described.tensor) is not None:
-            flat.origins[-1].append(tensor if tensor._root is None else tensor._root)
+            flat.origins[-1].append(owner_of(tensor))
             if tensor._root is not None or (described.which != 0 and not self.is_tracked):
                 context.recorder.aliases.lose_track(flat.origins[-1])
 

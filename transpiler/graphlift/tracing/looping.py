@@ -16,7 +16,7 @@ from ..tensor.core.recorder import user_location
 from .describe import Describer
 from .forms import Dense, Flat, Form, Options, Same, Scalar, alternatives, broken, flatten, join
 from .journal import Place, Region, VariablePlace
-from .merging import Path, along, follow, install, link, overlaps, region_of, settle_form
+from .merging import Path, along, describe_unchanged, follow, install, link, overlaps, region_of, settle_form
 
 if TYPE_CHECKING:
     from .tracer import Tracer
@@ -60,7 +60,7 @@ class _Loop:
             spoiled = self._older_spoiled()
             body, again = self._round()
             if body.failure:
-                if tracer.rolling:  # the fault may be that a counter is no longer a plain int
+                if tracer.open_gambles:  # the fault may be that a counter is no longer a plain int
                     tracer.refuse("unsupported", f"the body of this loop raises {body.failure!r}.")
                 tracer.check_failure(negation(test), body.failure)
                 return
@@ -76,7 +76,7 @@ class _Loop:
             )
         self._remember()
         first = self._flatten(self.initial)
-        body.block.results = [again, *last.values]
+        body.block.results = [*again, *last.values]
         tracer.builder.location = location
         results = list(tracer.builder.loop(condition, first.values, body.block))
         if trips is not None:
@@ -102,22 +102,20 @@ class _Loop:
             install(self.tracer, place, form, remaining, made)
         link(self.tracer, made, [list(found.values()) for found in self.sources], self.pairs)
 
-    def _round(self) -> tuple[Path, Value]:
+    def _round(self) -> tuple[Path, list[Value]]:
+        """Trace one trip. Gives it, and unless it fails, the test for another."""
         tracer = self.tracer
         body = Path(tracer.builder.loop_body([type for form in self.forms.values() for type in form.types()]))
-        tests = []
+        again: list[Value] = []
 
         def run() -> None:
             self._install(body.block.params)
-            tests.append(as_value(self.trip(), BOOL))
-            # A place that is back at its first value has to be described too.
-            describer = Describer(tracer, self.region)
-            tests.append({id(place.obj): describer.place(place) for place in self._places()})  # type: ignore[arg-type]
+            again.append(as_value(self.trip(), BOOL))
 
         follow(tracer, self.region, body, run)
         if not body.failure:
-            body.changes.update(tests.pop())  # type: ignore[call-overload]
-        return body, tests[0] if tests else None  # type: ignore[return-value]
+            describe_unchanged(tracer, self.region, body, self._places())
+        return body, again
 
     def _start(self, key: int) -> Form:
         if key not in self.initial:
@@ -188,18 +186,8 @@ class _Loop:
                 self.forms[id(place.before)] = self._start(id(place.before))
             if isinstance(rebound, Scalar | Dense):
                 start = self._start(id(place.obj))
-                start = start.inner if isinstance(start, Same) else start  # type: ignore[assignment]
-                if (
-                    isinstance(start, Dense)
-                    and isinstance(rebound, Dense)
-                    and len(start.shape) == len(rebound.shape)
-                ):
-                    shape = tuple(
-                        dim if old is not None else None for dim, old in zip(start.shape, rebound.shape)
-                    )
-                    self.forms[id(place.obj)] = replace(start, shape=shape)
-                elif isinstance(start, Scalar) and isinstance(rebound, Scalar):
-                    self.forms[id(place.obj)] = Scalar(start.kind, start.natural and rebound.natural)
+                if form := _widened_like(start.inner if isinstance(start, Same) else start, rebound):
+                    self.forms[id(place.obj)] = form
         self._reset_aliases()
 
     def _counted(
@@ -217,3 +205,15 @@ class _Loop:
             return result
         step = data[1][0] - bound.outputs[0].type.data[0]
         return self.tracer.emit(ops.DimValue(data[0][0] + step * trips)) if isinstance(step, int) else result
+
+
+def _widened_like(start: Form | None, earlier: Form) -> Form | None:
+    """`start`, with what varied in `earlier` left open; `None` if they are not of one kind."""
+    match start, earlier:
+        case Dense() as now, Dense() as then if len(now.shape) == len(then.shape):
+            return replace(
+                now, shape=tuple(None if old is None else dim for dim, old in zip(now.shape, then.shape))
+            )
+        case Scalar(kind, natural), Scalar() as known:
+            return Scalar(kind, natural and known.natural)
+    return None

@@ -85,16 +85,17 @@ def follow(tracer: Tracer, region: Region, path: Path, action: Callable[[], None
     path.states = region.undo()
 
 
+def describe_unchanged(tracer: Tracer, region: Region, path: Path, places: Iterable[Place]) -> None:
+    """Add the places that `path` left alone, as at its end: they may name something that it wrote to."""
+    with along(tracer, path), region.redone(path.states):
+        describer = Describer(tracer, region)
+        path.changes |= {id(p.obj): describer.place(p) for p in places if id(p.obj) not in path.changes}
+
+
 def settle_form(place: Place, form: Form) -> Form:
     """`form`, if the place can take it."""
-    wanted = (
-        Form
-        if isinstance(place, VariablePlace)
-        else Dense
-        if isinstance(place, TensorPlace)
-        else Record | Growing
-    )
-    if isinstance(form, wanted | Broken):  # type: ignore[operator]
+    wanted = (Dense,) if isinstance(place, TensorPlace) else (Record, Growing)
+    if isinstance(place, VariablePlace) or isinstance(form, (*wanted, Broken)):
         return form
     where = user_location()
     return broken(
@@ -153,12 +154,7 @@ def branch(tracer: Tracer, test: Number, then: Callable[[], Any], otherwise: Cal
     alive = [path for path in paths if not path.failure]
     places = [region.places[key] for key in dict.fromkeys(itertools.chain(*(path.changes for path in alive)))]
     for path in alive:
-        # A variable that this path left alone may still name something that it wrote to.
-        with along(tracer, path), region.redone(path.states):
-            describer = Describer(tracer, region)
-            path.changes.update(
-                {id(p.obj): describer.place(p) for p in places if id(p.obj) not in path.changes}
-            )
+        describe_unchanged(tracer, region, path, places)
     forms = []
     for place in places:
         first, *second = [path.changes[id(place.obj)] for path in alive]

@@ -125,7 +125,7 @@ class Outside:
             self.guard_constant(real, source)
             return real
         if id(real) in self._unread:
-            self.tracer.rolling.append(BLIND_APPENDS)
+            self.tracer.open_gambles.append(BLIND_APPENDS)
             self.tracer.refuse("unsupported", f"`{source.label}` is read after it was appended to.")
         if id(real) in self._seen:
             _, traced, first = self._seen[id(real)]

@@ -15,6 +15,7 @@ from graphlift_runtime.optimize import placeholder
 from ..tensor.core import Number, Tensor, present, view
 from ..tensor.core.number import KIND_DTYPES, as_value
 from ..tensor.core.tape import freed_origin
+from .aliases import owner_of
 from .forms import Dense, leaves
 from .outside import is_library_function
 from .structure import is_constant, take_apart
@@ -151,7 +152,7 @@ class Planner:
 
     def _tensor(self, x: Tensor) -> Plan:
         """A view is a view again if the caller can reach its base some other way; else it stands alone."""
-        tracer, root = self._tracer, x if x._root is None else x._root
+        tracer, root = self._tracer, owner_of(x)
         if first := self._lone_views.pop(id(root), None):
             first[1] = self._view(first[0])
         if x is root:

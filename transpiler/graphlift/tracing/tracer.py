@@ -20,7 +20,7 @@ from ..errors import ConversionError, GiveUp
 from ..tensor.core import Number, Recorder, Tensor, changes, present, wrap
 from ..tensor.core.number import Term, as_value, negation, number
 from ..tensor.core.recorder import is_user_file, user_location
-from .aliases import MERGED_OBJECTS, Aliases
+from .aliases import MERGED_OBJECTS, Aliases, owner_of
 from .guards import Guards, Source
 from .journal import Region
 from .merging import Unreachable, branch
@@ -35,13 +35,13 @@ MAX_NODES = 500_000
 
 @dataclass
 class Settings:
-    """`history` is `None` where sizes never become symbols unasked. Loops in `unrolled` stay Python."""
+    """`history` is `None` where sizes never become symbols unasked. Gambles in `declined` are not taken."""
 
     history: History | None = None
     specialized_dims: tuple[int, ...] = (0,)
     exporting: bool = False
     full_graph: bool = True
-    unrolled: set[Hashable] = field(default_factory=set)
+    declined: set[Hashable] = field(default_factory=set)
 
 
 class _DatingBuilder(Builder):
@@ -77,9 +77,9 @@ class Tracer(Recorder):
         self.identities: dict[int, tuple[Tensor, Dim]] = {}
         self.loop_forms: dict[Hashable, dict[Any, Any]] = {}
         self.loop_depth = self.node_count = 0
-        # Loops that became a `while` by choice, and those of them that are being traced now.
-        self.rolled: list[Hashable] = []
-        self.rolling: list[Hashable] = []
+        # What was made general by choice, such as a long loop; and those gambles being traced now.
+        self.gambles: list[Hashable] = []
+        self.open_gambles: list[Hashable] = []
         self.handlers: list[Callable[[], Any]] = []
         self.reports: list[Any] = []
         self.sources: list[str] = []  # what the plans of results and reports read from outside
@@ -95,7 +95,7 @@ class Tracer(Recorder):
         self.refusal: GiveUp | None = None
 
     def refuse(self, code: str, cause: str, location: Location | None = None) -> NoReturn:
-        self.rolled += [MERGED_OBJECTS] if code == "maybe-aliased" else []
+        self.gambles += [MERGED_OBJECTS] if code == "maybe-aliased" else []
         # Kept, in case the user's bare `except` or `finally` swallows it.
         self.refusal = self.refusal or GiveUp(ConversionError(code, cause, location or user_location()))
         raise self.refusal
@@ -256,9 +256,7 @@ class Tracer(Recorder):
         return [position for position, verdict in enumerate(verdicts) if verdict is None] or [0]
 
     def spoiled(self, x: Any) -> Unusable | None:
-        if not self.aliases.spoiled:
-            return None
-        return self.aliases.spoiled.get(id(x._root if isinstance(x, Tensor) and x._root is not None else x))
+        return self.aliases.spoiled.get(id(owner_of(x))) if self.aliases.spoiled else None
 
     def settle(self, x: Any, name: str = "a value", missing: type[Exception] = UnboundLocalError) -> Any:
         """`x` as code may use it, now that it is read."""
