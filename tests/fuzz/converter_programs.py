@@ -158,6 +158,7 @@ GRAMMAR = {
     ],
     "value": ["$fresh", "$fresh", "aliases | $vector", "aliases | $vector"],
     "statement": [
+        *("lists growth | a = $fresh\n$list.append(a)", "lists growth | ys = ys + [$value]"),
         *(
             "prints optional | print(o, [o])",
             "prints dicts | print(d)",

@@ -98,6 +98,13 @@ CONVERTED = {
     """,
 }
 REFUSED = {
+    "view_of_a_dict_whose_keys_differ": """
+        d = {"p": v}
+        keys = d.keys()
+        if t > 1:
+            d["q"] = v
+        return len(keys)
+    """,
     "generator_counts_items_that_a_break_leaves": """
         seen = []
         def counted():
