@@ -205,3 +205,20 @@ case(
     functional(lambda F, x: [F.temporal_shift(x, 3), F.temporal_shift(x, 2, 0.3, data_format="NHWC")]),
     floats(6, 4, "k", 7),
 )
+
+
+def in_other_spellings(p, x):
+    nn, F = p.nn, p.nn.functional
+    return [
+        nn.LayerNorm(4, eps=1e-3, elementwise_affine=False)(x),
+        nn.GLU(dim=1)(x),
+        nn.Softshrink(lambd=1.0)(x),
+        nn.AdaptiveMaxPool1D(2, return_indices=True)(x),
+        nn.Fold(output_size=[3, 3], kernel_size=2)(x),
+        nn.SmoothL1Loss()(x, target=x * 2),
+        F.pairwise_distance(x1=x, x2=-x, eps=0.1),
+        F.fold(input=x, output_size=[4, 4], kernel_size=2, stride=2),
+    ]
+
+
+case("other_spellings", in_other_spellings, floats("b", 4, 4))

@@ -30,6 +30,8 @@ FAULTS = {
     "p must lie": lambda: F.dropout(LOGITS, 1.5),
     "direction must be": lambda: nn.GRU(1, 1, direction="backward"),
     "does not add up": lambda: gl.vision.ops.roi_align(IMAGE, BOX, gl.to_tensor([2]), 1),
+    "under two names": lambda: nn.LayerNorm(2, epsilon=0.1, eps=0.2),
+    "ops by name": lambda: nn.Layer()._helper.append_op(type="relu"),
     "needs a GPU": lambda: nn.quant.weight_only_linear(LOGITS),
     "does not have 'paddle.nn.HSigmoidLoss'": lambda: nn.HSigmoidLoss,
 }

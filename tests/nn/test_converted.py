@@ -49,7 +49,13 @@ def test_hooks_that_come_and_go_are_followed():
 
 def test_layers_without_parameters_can_be_built_in_a_call():
     def f(x):
-        return nn.Sequential(nn.Upsample(scale_factor=2), nn.ZeroPad2D(1), nn.MaxPool2D(2), nn.Softmax(2))(x)
+        return nn.Sequential(
+            nn.Upsample(scale_factor=2),
+            nn.ZeroPad2D(1),
+            nn.MaxPool2D(2),
+            nn.Softmax(2),
+            nn.Softshrink(lambd=0.1),
+        )(x)
 
     x = gl.randn([1, 1, 2, 3])
     assert_close(converted(f, [None, 1, None, None])(x), f(x))

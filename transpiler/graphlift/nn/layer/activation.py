@@ -9,6 +9,7 @@ from .. import functional as F
 from ..functional.activation import SELU_ALPHA, SELU_SCALE
 from ..initializer import Constant
 from .layers import Layer
+from .spellings import also_spelt
 
 
 class _Plain(Layer):
@@ -114,6 +115,7 @@ class GELU(Layer):
 class GLU(Layer):
     _shown = ("_axis",)
 
+    @also_spelt(dim="axis")
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__()
         self._axis = axis
@@ -125,6 +127,7 @@ class GLU(Layer):
 class Hardshrink(Layer):
     _shown = ("_threshold",)
 
+    @also_spelt(lambd="threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__()
         self._threshold = threshold
@@ -224,6 +227,7 @@ class Softplus(Layer):
 class Softshrink(Layer):
     _shown = ("_threshold",)
 
+    @also_spelt(lambd="threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__()
         self._threshold = threshold

@@ -7,6 +7,7 @@ from typing import Any
 from ...tensor.core import Tensor, setting
 from .. import functional as F
 from .layers import Layer
+from .spellings import also_spelt
 
 
 class Identity(Layer):
@@ -202,6 +203,7 @@ class FeatureAlphaDropout(Layer):
 
 
 class CosineSimilarity(Layer):
+    @also_spelt(dim="axis")
     def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:
         super().__init__()
         self._axis, self._eps = axis, eps
@@ -211,6 +213,7 @@ class CosineSimilarity(Layer):
 
 
 class PairwiseDistance(Layer):
+    @also_spelt(eps="epsilon")
     def __init__(
         self, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None
     ) -> None:

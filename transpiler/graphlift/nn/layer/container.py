@@ -7,6 +7,7 @@ from typing import Any
 
 from .layers import Layer
 from .registry import Registry
+from .spellings import also_spelt
 
 
 class _Container(Layer):
@@ -106,6 +107,7 @@ class Sequential(_Sequence):
 
 
 class LayerList(_Sequence):
+    @also_spelt(modules="sublayers")
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
         self.extend([] if sublayers is None else sublayers)
@@ -160,6 +162,7 @@ class _Dict(_Container):
 
 
 class LayerDict(_Dict):
+    @also_spelt(modules="sublayers")
     def __init__(self, sublayers: Any = None) -> None:
         super().__init__()
         self.update([] if sublayers is None else sublayers)

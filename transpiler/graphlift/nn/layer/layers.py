@@ -7,17 +7,18 @@ import textwrap
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
 from ...conversion import eager_only
-from ...tensor.core import Tensor, as_tensor, assign, cast, changes, setting, to_dtype
+from ...tensor.core import Tensor, as_tensor, assign, cast, changes, default_dtype, setting, to_dtype
 from ...tensor.parameter import Parameter
 from ...tensor.place import check_device
 from ..parameters import new_parameter, unique_name
 from .hooks import Hook, HookRemoveHelper, WithOptions, call_with_hooks
 from .registry import Registry
+from .spellings import also_spelt
 
 L = TypeVar("L", bound="Layer")
 REGISTRIES = ("_parameters", "_sub_layers", "_buffers")
@@ -35,6 +36,20 @@ class IncompatibleKeys(NamedTuple):
     unexpected_keys: list[str]
 
 
+class LayerHelper:
+    """What model files reach for in Paddle's `Layer._helper`."""
+
+    def get_default_dtype(self) -> str:
+        return default_dtype().name
+
+    def append_op(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(
+            "graphlift cannot append Paddle's C++ ops by name; call nn.functional instead"
+        )
+
+    create_variable_for_type_inference = append_op
+
+
 class Layer:
     """A function with state. Parameters, Layers and tensors assigned to attributes are registered."""
 
@@ -42,6 +57,7 @@ class Layer:
     _shown: tuple[str, ...] = ()
     # Paddle's Layers take a `name` that labels nothing in eager mode.
     _name: str | None = None
+    _helper = LayerHelper()
 
     def __init__(self, name_scope: str | None = None, dtype: Any = "float32") -> None:
         self._parameters = Registry()
@@ -181,13 +197,12 @@ class Layer:
         self._parameters[name] = parameter
         return parameter
 
-    def register_buffer(
-        self, name: str, tensor: Tensor | None, persistable: bool = True, *, persistent: bool = True
-    ) -> None:
+    @also_spelt(persistent="persistable")
+    def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
         """Keep a tensor that is not trained. A persistable one is part of `state_dict`."""
         self._check_new_entry(self._buffers, name, tensor, Tensor)
         self._buffers[name] = tensor
-        if persistable and persistent:
+        if persistable:
             self._non_persistable_buffer_names_set.discard(name)
         else:
             self._non_persistable_buffer_names_set.add(name)
@@ -261,19 +276,23 @@ class Layer:
     def modules(self) -> Iterator[Any]:
         return iter(self.sublayers(include_self=True))
 
+    @also_spelt(recurse="include_sublayers")
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Any]]:
         return self._named_tensors("_parameters", prefix, include_sublayers, remove_duplicate)
 
+    @also_spelt(recurse="include_sublayers")
     def parameters(self, include_sublayers: bool = True) -> list[Any]:
         return [parameter for _, parameter in self.named_parameters(include_sublayers=include_sublayers)]
 
+    @also_spelt(recurse="include_sublayers")
     def named_buffers(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Any]]:
         return self._named_tensors("_buffers", prefix, include_sublayers, remove_duplicate)
 
+    @also_spelt(recurse="include_sublayers")
     def buffers(self, include_sublayers: bool = True) -> list[Any]:
         return [buffer for _, buffer in self.named_buffers(include_sublayers=include_sublayers)]
 

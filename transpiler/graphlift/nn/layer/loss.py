@@ -7,6 +7,7 @@ from typing import Any
 from ...tensor.core import Tensor
 from .. import functional as F
 from .layers import Layer
+from .spellings import also_spelt
 
 
 class L1Loss(Layer):
@@ -34,6 +35,7 @@ class SmoothL1Loss(Layer):
         super().__init__()
         self.reduction, self.delta, self.is_huber = reduction, delta, is_huber
 
+    @also_spelt(target="label")
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.smooth_l1_loss(input, label, self.reduction, self.delta, self.is_huber)
 
@@ -123,6 +125,7 @@ class CrossEntropyLoss(Layer):
         self.soft_label, self.axis, self.use_softmax = soft_label, axis, use_softmax
         self.label_smoothing = label_smoothing
 
+    @also_spelt(target="label")
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.cross_entropy(
             input,

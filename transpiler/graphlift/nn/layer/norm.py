@@ -15,6 +15,7 @@ from ..functional.norm import spectral_normalize
 from ..initializer import Constant, Normal
 from ..parameters import ParamAttr
 from .layers import Layer
+from .spellings import also_spelt
 
 
 def _scale_and_shift(layer: Layer, size: int, weight_attr: Any, bias_attr: Any, dtype: Any = None) -> Any:
@@ -184,6 +185,7 @@ class InstanceNorm3D(_InstanceNormBase):
 class LayerNorm(Layer):
     _shown = ("_normalized_shape", "_epsilon")
 
+    @also_spelt(eps="epsilon")
     def __init__(
         self,
         normalized_shape: Any,
@@ -213,6 +215,7 @@ class LayerNorm(Layer):
 class GroupNorm(Layer):
     _shown = ("_num_groups", "_num_channels", "_epsilon")
 
+    @also_spelt(eps="epsilon")
     def __init__(
         self,
         num_groups: int,

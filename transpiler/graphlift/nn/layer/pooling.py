@@ -8,6 +8,7 @@ from ...tensor.core import Tensor
 from ..functional.adaptive_pooling import adaptive_avg_pool, adaptive_max_pool, fractional_max_pool
 from ..functional.pooling import avg_pool, lp_pool, max_pool, max_unpool
 from .layers import Layer
+from .spellings import also_spelt
 
 
 class _Pool(Layer):
@@ -140,6 +141,7 @@ class _AdaptiveAvgPool(_Adaptive):
 
 
 class _AdaptiveMaxPool(_Adaptive):
+    @also_spelt(return_indices="return_mask")
     def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
         super().__init__()
         self._output_size, self._return_mask = output_size, return_mask

@@ -7,6 +7,7 @@ from typing import Any
 from ...tensor.core import Tensor
 from .. import functional as F
 from .layers import Layer
+from .spellings import also_spelt
 
 
 class _Pad(Layer):
@@ -214,6 +215,13 @@ class Unfold(Layer):
 class Fold(Layer):
     _shown = ("output_sizes", "kernel_sizes", "dilations", "paddings", "strides")
 
+    @also_spelt(
+        output_size="output_sizes",
+        kernel_size="kernel_sizes",
+        stride="strides",
+        padding="paddings",
+        dilation="dilations",
+    )
     def __init__(
         self,
         output_sizes: Any,
