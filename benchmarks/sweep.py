@@ -19,8 +19,9 @@ from pathlib import Path
 import numpy as np
 
 SIDES = {"small": 16, "large": 1024}
-UNARY = """abs neg sign floor ceil round trunc sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan
-sinh cosh tanh asinh atanh erf reciprocal square isnan isfinite tril triu clone nonzero unique""".split()
+UNARY = """abs neg sign floor ceil round trunc sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan
+asin acos atan sinh cosh tanh asinh atanh erf reciprocal square isnan isfinite tril triu clone nonzero
+unique""".split()
 BINARY = "add subtract multiply divide pow maximum minimum remainder floor_divide atan2 matmul".split()
 REDUCING = "sum mean prod amax amin argmax argmin var std logsumexp cumsum cumprod argsort".split()
 ACTIVATIONS = """relu relu6 gelu silu sigmoid softplus mish elu selu leaky_relu hardswish hardsigmoid hardtanh
@@ -162,7 +163,8 @@ def model_source(depth, width):
         for n in range(depth)
     )
     return (
-        "import graphlift as gl\n\nclass Net(gl.nn.Layer):\n    def __init__(self):\n        super().__init__()\n"
+        "import graphlift as gl\n\nclass Net(gl.nn.Layer):\n"
+        "    def __init__(self):\n        super().__init__()\n"
         f"        self.layers = gl.nn.LayerList([gl.nn.Linear({width}, {width}) for _ in range({depth})])\n\n"
         f"    def forward(self, x):\n{steps}        return x\n"
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import types
 from collections.abc import Callable
 from typing import Any
@@ -68,6 +69,10 @@ def _bound(tracer: Tracer, member: Any, obj: Any, cls: type) -> Any:
         return function if isinstance(member, staticmethod) else types.MethodType(function, cls)
     if isinstance(member, property) and obj is not UNBOUND:
         return tracer.invoke(get_attr(member, "fget"), obj)
+    if isinstance(member, functools.cached_property) and obj is not UNBOUND:  # its own code takes a lock
+        value = tracer.invoke(get_attr(member, "func"), obj)
+        default_set(tracer, obj, get_attr(member, "attrname"), value)
+        return value
     if getter := special(tracer, member, "__get__"):
         return getter(instance, cls)
     if not hasattr(type(member), "__get__"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import types
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -72,6 +73,8 @@ class Describer:
 
     def _holds_nothing_new(self, x: Any) -> bool:
         if isinstance(x, types.FunctionType):
+            if x.__globals__.get("__name__", "").startswith("graphlift.tensor."):  # a method of Tensor
+                return True
             cells = [cell for name, cell in zip(x.__code__.co_freevars, x.__closure__ or ()) if name != "_gl"]
             is_closed = self._region is not None and all(map(self._region.is_older, cells))
             return (is_closed or not cells) and is_constant(x.__defaults__) and not x.__kwdefaults__
@@ -108,7 +111,8 @@ class Describer:
         self._open.add(id(x))
         record = Record(apart[0], [self.value(part) for part in apart[1]], x)
         self._open.remove(id(x))
-        return record
+        is_bound = isinstance(x, types.MethodType | functools.partial)
+        return record.parts[0] if is_bound and isinstance(record.parts[0], Broken) else record
 
     def _without_local_sizes(self, leaf: Form) -> Form:
         return replace(leaf, shape=tuple(map(self._size, leaf.shape))) if isinstance(leaf, Dense) else leaf

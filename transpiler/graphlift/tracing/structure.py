@@ -118,7 +118,7 @@ class Layout(NamedTuple):
     cls: type
     keys: Any = 0  # a mapping's keys, or the number of items
     attributes: tuple[str, ...] = ()
-    option: Any = None  # a deque's limit or a defaultdict's factory
+    option: Any = None  # a deque's limit, a defaultdict's factory, or the function of a method or partial
 
     @property
     def count(self) -> int:  # type: ignore[override]
@@ -178,7 +178,7 @@ def take_apart(obj: Any) -> tuple[Layout, list[Any]] | None:
         return Layout(cls, len(obj)), list(obj)
     if cls in FROZEN:
         parts = FROZEN[cls][0](obj)
-        return Layout(cls, len(parts)), parts
+        return Layout(cls, len(parts), (), None if cls is slice else parts[0]), parts
     base: Any = builtin_base(cls)
     if base not in (*CONTAINERS, object, types.SimpleNamespace) or cls is object:
         return None
