@@ -27,18 +27,19 @@ def parse_arguments():
     )
     parser.add_argument("--threads", metavar="N", type=int, default=1, help="for both sides")
     parser.add_argument("--seconds", type=float, default=0.3, help="of calls, for each model on each side")
+    parser.add_argument("--cpu-time", action="store_true", help="count CPU time, for a machine that is busy")
     parser.add_argument("--side", choices=("graphlift", "paddle"), help=argparse.SUPPRESS)
     return parser.parse_args()
 
 
-def seconds_per_call(call, budget):
+def seconds_per_call(call, budget, clock):
     for _ in range(WARM_UP_CALLS):
         call()
     samples = []
     while len(samples) < LEAST_SAMPLES or sum(samples) < budget:
-        start = time.perf_counter()
+        start = clock()
         call()
-        samples.append(time.perf_counter() - start)
+        samples.append(clock() - start)
     return median(samples)
 
 
@@ -52,7 +53,7 @@ def time_models(args):
 
     if args.side == "paddle":
         paddle.base.core.set_num_threads(args.threads)
-    times = {}
+    times, clock = {}, time.process_time if args.cpu_time else time.perf_counter
     for path in sorted(args.workloads.glob("*.py")):
         workload = load_workload(path)
         if workload.GROUP == "training" or args.k not in path.stem:
@@ -61,7 +62,7 @@ def time_models(args):
         model = workload.paddle_model(workload.weights(rng, sizes), sizes)
         inputs = [paddle.to_tensor(array) for array in workload.inputs(rng, sizes)]
         with paddle.no_grad():
-            times[path.stem] = seconds_per_call(partial(model, *inputs), args.seconds)
+            times[path.stem] = seconds_per_call(partial(model, *inputs), args.seconds, clock)
     return times
 
 
