@@ -223,7 +223,7 @@ GRAMMAR = {
         *(
             "prints | print($int, $digit)",
             "prints | print($vector)",
-            "prints | print(f'{$int} and {$int:3d}')",
+            "prints | print(f'''{$int} and {$int:3d}''')",
         ),
         *("prints lists | print(ns)", "prints text | print(tag)"),
         *("sizes | g = gl.concat([g, $vector])", "sizes | g = gl.concat([g[:3], g[g > 0]])"),

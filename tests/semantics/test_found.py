@@ -96,8 +96,18 @@ CONVERTED = {
             raise SystemExit
         return v + 1
     """,
+    "method_of_a_list_that_a_tensor_picks": """
+        picked = items if t > 1 else HISTORY
+        picked.append(v)
+    """,
 }
 REFUSED = {
+    "reshape_is_a_view_on_some_paths": """
+        m = gl.stack([v, v + 1])
+        z = m.T if t > 1 else m.T * 1
+        z.reshape([6])[0] = 9
+        return z
+    """,
     "view_of_a_dict_whose_keys_differ": """
         d = {"p": v}
         keys = d.keys()

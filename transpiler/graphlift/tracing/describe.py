@@ -78,6 +78,8 @@ class Describer:
             cells = [cell for name, cell in zip(x.__code__.co_freevars, x.__closure__ or ()) if name != "_gl"]
             is_closed = self._region is not None and all(map(self._region.is_older, cells))
             return (is_closed or not cells) and is_constant(x.__defaults__) and not x.__kwdefaults__
+        if isinstance(x, types.BuiltinFunctionType):
+            return self._region is not None and self._region.is_older(x.__self__)
         return isinstance(x, np.ndarray) or type(x) is object
 
     def _size(self, dim: Dim | None) -> Dim | None:
@@ -98,7 +100,9 @@ class Describer:
         if given and isinstance(given.real, Tensor) and not tracer.exporting:
             which = tracer.aliases.number(x)
         shape = tuple(map(self._size, now.dims))
-        return Dense(now.np_dtype, shape, not now._stop_gradient, which != 0, now._data, x, which)
+        return Dense(
+            now.np_dtype, shape, not now._stop_gradient, which != 0, x._contiguous, now._data, x, which
+        )
 
     def contents(self, x: Any) -> Form:
         if items := items_of(x):

@@ -136,6 +136,7 @@ class Dense(Form):
     shape: tuple[Dim | None, ...]
     needs_gradient: bool
     is_tracked: bool = False
+    is_contiguous: bool = True
     value: Value = attached()
     tensor: Tensor | None = attached()
     which: Dim = attached(0)  # its number in `Aliases.numbers`, or 0
@@ -159,6 +160,7 @@ class Dense(Form):
 
     def build(self, values: Iterator[Value], made: list[Any]) -> Any:
         made.append(tensor := context.recorder.tensor(next(values), self.needs_gradient))
+        tensor._contiguous = self.is_contiguous
         if self.is_tracked:
             context.recorder.identities[id(tensor)] = (tensor, _bind(next(values), True))
         return tensor
@@ -332,7 +334,8 @@ def _merge(a: Any, b: Any) -> Form | None:
             return Scalar(a.kind, a.natural and b.natural)
         case Dense(), Dense() if (a.dtype, len(a.shape)) == (b.dtype, len(b.shape)):
             shape = tuple(x if x == y else None for x, y in zip(a.shape, b.shape))
-            return Dense(a.dtype, shape, a.needs_gradient or b.needs_gradient, a.is_tracked or b.is_tracked)
+            needs_gradient, is_tracked = a.needs_gradient or b.needs_gradient, a.is_tracked or b.is_tracked
+            return Dense(a.dtype, shape, needs_gradient, is_tracked, a.is_contiguous and b.is_contiguous)
         case (Dense() as tensor, Scalar() as plain) | (Scalar() as plain, Dense() as tensor):
             kinds = {bool: "b", int: "if", float: "f"}[plain.kind]
             return tensor if not tensor.shape and tensor.dtype.kind in kinds else None

@@ -346,6 +346,10 @@ class Tracer(Recorder):
             given.written = True
         super().store(root, value, tracks_gradient)
 
+    def may_share(self, copy: Tensor, root: Tensor) -> None:
+        self.aliases.link(copy, self.aliases.closure([root]).values())
+        self.aliases.lose_track([root])
+
     def set_stop_gradient(self, tensor: Tensor, stop: bool) -> None:
         tensor = self.stand_in(tensor)
         if present(tensor)._stop_gradient != stop:

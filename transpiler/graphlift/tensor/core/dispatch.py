@@ -94,7 +94,10 @@ def view(x: Tensor, op: Op, contiguous: bool = False) -> Tensor:
     recorder = context.recorder
     if type(op) is ops.Reshape:
         if not x._contiguous and [d for d in x.dims if d != 1] != [d for d in op.shape if d != 1]:
-            return apply(op, x)
+            copy, root = apply(op, x), x if x._root is None else x._root
+            if recorder and not root._contiguous:  # merged from paths, and on some this would be a view
+                recorder.may_share(copy, root)
+            return copy
         contiguous = True
     x = recorder.stand_in(x) if recorder else x
     result = _derive(present(x), op)

@@ -153,6 +153,9 @@ class Recorder:
             data = self.emit(ops.WithGradientOf(), data)
         root._data = data
 
+    def may_share(self, copy: Tensor, root: Tensor) -> None:
+        """Called for a copy that is a view of `root` on some paths."""
+
     def set_stop_gradient(self, tensor: Tensor, stop: bool) -> None:
         tensor = self.stand_in(tensor)
         if tensor._present()._stop_gradient != stop:
