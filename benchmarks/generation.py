@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-REPOSITORY, TOKENS, ROUNDS = "distilbert/distilgpt2", 32, 3
+REPOSITORY, TOKENS = "distilbert/distilgpt2", 32
 PROMPTS = [
     "The lighthouse keeper opened the door and",
     "In 1969, the first people to walk on the Moon",
@@ -53,6 +53,7 @@ def with_transformers(prompts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peers-python", default=os.environ.get("PEERS_PYTHON", sys.executable))
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--as-peer", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.as_peer:
@@ -64,20 +65,20 @@ def main():
     example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "gpt2.py"))
     prompts = [encoded.ids for encoded in example["load_tokenizer"]().encode_batch(PROMPTS)]
     peer = [options.peers_python, __file__, "--as-peer", json.dumps(prompts)]
-    ours, theirs = [], []
+    ratios, mismatches = [], 0
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         jit.save(example["pretrained"](), f"{folder}/gpt2", example["INPUT_SPEC"])
         predictor = Predictor(f"{folder}/gpt2")
-        for _ in range(ROUNDS):
-            ours.append(timed(lambda prompt: predictor([prompt], TOKENS)[0].tolist(), prompts))
-            theirs.append(json.loads(subprocess.run(peer, capture_output=True, check=True).stdout))
-            print(
-                f"tokens a second: graphlift {ours[-1]['speed']:.1f}, transformers {theirs[-1]['speed']:.1f}"
-            )
-    same = sum(a == b for a, b in zip(ours[0]["tokens"], theirs[0]["tokens"]))
-    ratio = statistics.median(a["speed"] / b["speed"] for a, b in zip(ours, theirs))
-    print(f"the same {TOKENS} tokens on {same} of {len(prompts)} prompts, at a median {ratio:.2f}x the speed")
-    return same != len(prompts)
+        for _ in range(options.rounds):
+            ours = timed(lambda prompt: predictor([prompt], TOKENS)[0].tolist(), prompts)
+            theirs = json.loads(subprocess.run(peer, capture_output=True, check=True).stdout)
+            same = sum(a == b for a, b in zip(ours["tokens"], theirs["tokens"]))
+            mismatches += len(prompts) - same
+            ratios.append(ours["speed"] / theirs["speed"])
+            speeds = f"graphlift {ours['speed']:.1f}, transformers {theirs['speed']:.1f}"
+            print(f"the same {TOKENS} tokens on {same} of {len(prompts)} prompts; tokens a second: {speeds}")
+    print(f"median speed ratio: {statistics.median(ratios):.2f}x")
+    return mismatches > 0
 
 
 if __name__ == "__main__":
