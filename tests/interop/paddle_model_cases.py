@@ -60,18 +60,13 @@ def edited_list(p, x):
     return p.stack(rows), last, p.tensor.array_length(rows)
 
 
-def asserted(p, x):
-    assert x.sum() < 1000
-    return x + 1
-
-
 def large_and_special_constants(p, x):
     top = p.full([2], np.iinfo("int64").max - 1024, "int64")
     return top, x.astype("int64") + 2**20
 
 
 for function in (
-    *(branches, branch_writes_in_place, growing_loop, nested_loops, appended_list, edited_list, asserted),
+    *(branches, branch_writes_in_place, growing_loop, nested_loops, appended_list, edited_list),
     large_and_special_constants,
 ):
     case(function.__name__, function, X)

@@ -19,7 +19,7 @@ from tests.interop.paddle_model_records import FILE, read_records
 
 SAVED = {saved.name: saved for saved in read_records(Path(os.environ.get("GRAPHLIFT_PADDLE_MODELS", FILE)))}
 PROGRAMS = [saved for name, saved in SAVED.items() if name.startswith("programs.")]
-NETWORK = SAVED["programs.convolutional"]
+NETWORK, BRANCH = SAVED["programs.convolutional"], SAVED["programs.branch_writes_in_place"]
 
 
 def interpreted(model):
@@ -66,9 +66,17 @@ def test_running_statistics_are_frozen(tmp_path):
 
 
 def test_a_failed_assertion_names_its_op(tmp_path):
-    model = read_paddle_model(SAVED["programs.asserted"].write(tmp_path))
+    def change(document, operations):
+        test, summarize = (
+            first(operations, "1.if")["I"][0],
+            {"N": "summarize", "AT": {"#": "0.a_i64", "D": 20}},
+        )
+        operations.append({"#": "1.assert", "A": [summarize], "I": [test, {"%": 0}], "O": []})
+
+    model = read_paddle_model(edited(BRANCH, change).write(tmp_path))
+    assert_same(interpreted(model)(*BRANCH.runs[0][0]), BRANCH.runs[0][1], BRANCH.tolerance)
     with pytest.raises(RunError, match="an assertion of the model failed") as caught:
-        interpreted(model)(np.full((2, 3), 1000, "float32"))
+        interpreted(model)(np.ones((2, 3), "float32"))
     assert model.source[caught.value.location[:2]] == "assert"
 
 
@@ -94,7 +102,7 @@ def test_numbers_that_json_cannot_spell(spelling, number, tmp_path):
         (bias,) = (item for item in first(operations, "1.scale")["A"] if item["N"] == "bias")
         bias["AT"] = {"#": "0.a_f32", "VD": spelling}
 
-    model = read_paddle_model(edited(SAVED["programs.asserted"], change).write(tmp_path))
+    model = read_paddle_model(edited(BRANCH, change).write(tmp_path))
     np.testing.assert_array_equal(interpreted(model)(np.ones((1, 3), "float32"))[0], [[number] * 3])
 
 
