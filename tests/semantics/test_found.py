@@ -100,6 +100,10 @@ CONVERTED = {
         picked = items if t > 1 else HISTORY
         picked.append(v)
     """,
+    "as_many_outputs_as_results_but_other_ones": """
+        m, b = x * 2, v + 1
+        return m[int(t) % len(m)], b, int(t), b, m
+    """,
 }
 REFUSED = {
     "reshape_is_a_view_on_some_paths": """

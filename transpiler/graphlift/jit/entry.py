@@ -12,7 +12,7 @@ from graphlift_runtime import RunError, ops
 from graphlift_runtime.ir import Value
 from graphlift_runtime.optimize import optimize
 
-from ..tensor.core import Number, Tensor, setting, wrap
+from ..tensor.core import Tensor, setting, wrap
 from ..tracing.effects import commit_write, plan_effects, plan_writes
 from ..tracing.outside import Input
 from ..tracing.plans import Outcome, Planner
@@ -81,7 +81,7 @@ class Entry:
             [x.real for x in code.held], [real for *_, real in tracer.outside.settings], tracer.started
         )
         is_pure = not (writes or self._effects or self._reports or any(planner.needs_gradient))
-        self.call = code.entry(self, is_pure, _direct_result(tracer, result, planner))
+        self.call = code.entry(self, is_pure, _direct_result(result, planner))
 
     def finish(self, results: Sequence[Any], sources: tuple[Any, ...]) -> Any:
         return self._result(Outcome([_tensors(result) for result in results], sources))
@@ -164,17 +164,16 @@ def _is_partial_write(output: Value, given: Value) -> bool:
     )
 
 
-def _direct_result(tracer: Tracer, result: Any, planner: Planner) -> str | None:
+def _direct_result(result: Any, planner: Planner) -> str | None:
     """An expression for a result that is just the Program's outputs, in order; it is quicker than a plan."""
     parts = result if type(result) in (tuple, list) else [result]
-    if tracer.sources or tracer.identities or len(parts) != len(planner.values):
+    if [planner.plain.get(id(part)) for part in parts] != list(range(len(planner.values))):
         return None
-    if not all(type(part) is Number or (type(part) is Tensor and part._stop_gradient) for part in parts):
-        return None
-    if any(type(part) is Tensor and part._root is not None for part in parts[1:]):
+    if any(planner.needs_gradient):
         return None
     codes = [
-        f"wrap(results[{n}])" if type(x) is Tensor else f"results[{n}].item()" for n, x in enumerate(parts)
+        f"wrap(results[{n}])" if isinstance(x, Tensor) else f"results[{n}].item()"
+        for n, x in enumerate(parts)
     ]
     listed = "".join(f"{code}, " for code in codes)
     return f"({listed})" if type(result) is tuple else f"[{listed}]" if type(result) is list else codes[0]

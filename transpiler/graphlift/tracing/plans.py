@@ -46,6 +46,8 @@ class Planner:
         self._plans: dict[int, tuple[Any, Plan]] = {}
         # id of a base -> [the one view of it that has been planned, its plan]
         self._lone_views: dict[int, list[Any]] = {}
+        # By id: the tensors and Numbers that are nothing but one of `values`, with its position.
+        self.plain: dict[int, int] = {}
         self.values: list[Value] = []
         self.needs_gradient: list[bool] = []
         self.exposes_new_leaf = False
@@ -145,6 +147,7 @@ class Planner:
         if found := self._tracer.symbols.backing(x.term, declared=True):
             return self.outside(found[0].code)
         position = self.output(as_value(x, KIND_DTYPES[x.kind]))
+        self.plain[id(x)] = position
         return lambda outcome: outcome.results[position]._data.item()
 
     def dim(self, dim: Dim) -> Plan:
@@ -155,6 +158,7 @@ class Planner:
         tracer, root = self._tracer, owner_of(x)
         if first := self._lone_views.pop(id(root), None):
             first[1] = self._view(first[0])
+            self.plain.pop(id(first[0]), None)
         if x is root:
             return self._whole(x)
         if root in tracer.outside or id(root) in self._plans or id(root) in tracer.identities:
@@ -177,6 +181,7 @@ class Planner:
         grad = self.plan(x._grad)
         _, which = self._tracer.identities.get(id(x), (x, 0))
         if not (is_leaf or is_freed or which != 0):
+            self.plain[id(x)] = position
             return lambda outcome: outcome.results[position]
         tag, originals = self.dim(which), self._originals(self._tracer.aliases.closure([x]).values())
 
