@@ -293,5 +293,5 @@ def instance_norm(x: Tensor, scale: Any, bias: Any, *, epsilon: float) -> Tensor
 
 
 @rule
-def spectral_norm(weight: Tensor, u: Tensor, v: Tensor, *, dim: int, power_iters: int, eps: float) -> Any:
-    return spectral_normalize(weight, u, v, dim, power_iters, eps)
+def spectral_norm(weight: Tensor, u: Tensor, v: Tensor, *, dim: int, power_iters: int, eps: float) -> Tensor:
+    return spectral_normalize(weight, u, v, dim, power_iters, eps)[0]
