@@ -65,7 +65,7 @@ def build(make):
 
 
 def check(make, mode, folder):
-    """`mode` is "numpy", "native", "spec" (open sizes, on the interpreter) or "export"."""
+    """`mode` is "native", "spec" (open sizes, on the interpreter) or "export"."""
     spec = [InputSpec(sizes, dtype) for dtype, sizes in map(_parsed, make.shapes)]
     expected = observe(build(make), make.shapes, mode != "export")
     with jit.cache_scope(), no_fallback():

@@ -9,8 +9,6 @@ import math
 import numbers
 import os
 
-import numpy as np
-
 import graphlift as paddle
 import graphlift.nn.functional as F
 from graphlift import nn

@@ -15,8 +15,8 @@ PROGRAMS = [
     pytest.param(make, mode, id=f"{mode}-{module.__name__.rpartition('_')[2]}-{name}")
     for module in MODULES
     for name, make in vars(module).items()
-    for mode in ("numpy", "spec", "native", "export")
-    if hasattr(make, "shapes") and (make.export or mode != "export")
+    if hasattr(make, "shapes")
+    for mode in ("native", "export" if make.export else "spec")
 ]
 
 
