@@ -248,7 +248,6 @@ OVERRIDES: dict[Any, Callable[..., Any]] = {
     copy.copy: lambda tracer, x: _copy(tracer, x, False, {}),
     copy.deepcopy: lambda tracer, x: _copy(tracer, x, True, {}),
     collections._count_elements: _converted(algorithms.count_elements),  # type: ignore[attr-defined]
-    sys.exc_info: _direct(sys.exc_info),
     Tensor.tolist: _to_list,
     unbind: _unbind,
     functools.update_wrapper: _direct(functools.update_wrapper),
@@ -281,6 +280,8 @@ for _class in (
     collections.deque,
 ):
     OVERRIDES[_class] = _collect(_class)
+for _name in {"exc_info", "exception"} & set(dir(sys)):
+    OVERRIDES[getattr(sys, _name)] = _direct(getattr(sys, _name))
 # These only hold what they are given.
 for _holder in (slice, super, property, staticmethod, classmethod, functools.partial, types.SimpleNamespace,
                 types.MethodType, operator.itemgetter, operator.attrgetter):  # fmt: skip
