@@ -122,7 +122,8 @@ class Reversal:
             grads, reached = self._together(node.outputs, pending)
             grad, out, is_clean = tuple(map(wrap, grads)), tuple(map(wrap, node.outputs)), True
         is_clean = reached is None or (is_clean and type(node.op) in LINEAR)
-        for position, operand in carriers(node):
+        # Last first: a write's gradient reads its part before zeroing it, which then needs no copy.
+        for position, operand in reversed(list(carriers(node))):
             if operand not in self._active:
                 continue
             total = pending.get(operand)
