@@ -57,5 +57,5 @@ if __name__ == "__main__":
                 pairs = [(seconds(open_, x), seconds(fixed, x)) for _ in range(40)]
                 ours, theirs = map(median, zip(*pairs))
                 print(
-                    f"  {list(shape)}: {ours * 1e3:.2f} ms open, {theirs * 1e3:.2f} ms fixed, {ours / theirs:.2f}x"
+                    f"  {list(shape)}: {ours * 1e3:.2f} ms, {ours / theirs:.2f}x the time with fixed shapes"
                 )
