@@ -21,7 +21,7 @@ CODES = {
     ),
     "graph-break": (
         "a graph break was asked for",
-        "remove `jit.graph_break()` or `jit.not_to_static`, or convert with `full_graph=False`.",
+        "make the call outside the converted function, or convert with `full_graph=False`.",
     ),
     "cannot-merge": (
         "a value differs between paths in a way that one graph cannot hold",

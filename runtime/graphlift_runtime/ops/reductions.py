@@ -185,7 +185,7 @@ class Peak(Max):
         return TensorType(common_dtype(self, FLOAT, x), _reduced(x.shape, self.axes, self.keepdim))
 
     def kernel(self, x: np.ndarray) -> np.ndarray:
-        return self.combiner.reduce(x, self.axes, keepdims=self.keepdim, initial=-np.inf)
+        return np.max(x, self.axes, keepdims=self.keepdim, initial=-np.inf)  # type: ignore[call-overload]
 
 
 @attributes

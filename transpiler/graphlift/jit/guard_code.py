@@ -7,7 +7,6 @@ only after something has changed there, so the cost of a call does not grow with
 from __future__ import annotations
 
 import functools
-import itertools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -42,9 +41,10 @@ def _compiled(
         f"if not ({code}): return misses[{n}]" if meaning else code for n, (code, meaning) in enumerate(lines)
     ]
     # A line that raises, as `x[3]` does once `x` is shorter, fails as the next test would.
-    backwards = [line.meaning for line in reversed(lines)]
-    meanings = itertools.accumulate(backwards, lambda later, own: own or later)
-    misses = [*map(Miss, reversed(list(meanings))), FAILED]
+    misses = [FAILED]
+    for line in reversed(lines):
+        misses.append(Miss(line.meaning) if line.meaning else misses[-1])
+    misses.reverse()
     text = [f"def guarded({parameters}):", " try:", *(f"  {line}" for line in (*body, last))]
     text += [" except Exception: return misses[exc_info()[2].tb_lineno - 3]", *(f" {line}" for line in then)]
     scope = {**names, "misses": misses, "exc_info": sys.exc_info}

@@ -37,7 +37,10 @@ class Number:
         return bool if isinstance(self.term, Relation) or self.term.dtype == BOOL else float
 
     if TYPE_CHECKING:  # defined at the end of this file
-        __add__ = __sub__ = __mul__ = __lt__ = __le__ = __gt__ = __ge__ = Any
+
+        def __sub__(self, other: Any) -> Any: ...
+
+        __add__ = __mul__ = __lt__ = __le__ = __gt__ = __ge__ = __sub__
 
     def __bool__(self) -> bool:
         return bool(context.recorder.pin(truth(self)))
