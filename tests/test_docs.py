@@ -65,6 +65,6 @@ def test_an_error_and_its_fix(code, tmp_path):
     def first_result(name, converted):
         function = runpy.run_path(str(tmp_path / "entry.py"))[name]
         gl.seed(0)
-        return (convert(function) if converted else function)(x).tolist()
+        return (convert(function) if converted else function)(x).flatten().tolist()
 
     assert first_result("fixed", converted=True) == pytest.approx(first_result("fixed", converted=False))
