@@ -46,6 +46,8 @@ class Generator:
             root = output
             while root.node and isinstance(root.node.op, ops.Write):
                 root = root.node.inputs[0]
+            if root.node and self.chance(0.7):
+                root = next((x for x in program.inputs if x.type == output.type), root)
             if root in program.inputs and program.inputs.index(root) not in program.updates.values():
                 program.updates[position] = program.inputs.index(root)
         return program

@@ -224,3 +224,35 @@ def test_an_argument_that_a_branch_passes_on_is_returned_itself(cache):
     converted, x = convert(lambda x: x if x.sum() > 0 else -x), gl.ones([2])
     assert converted(x) is x
     assert converted(-x).tolist() == [1, 1]
+
+
+def test_sizes_do_not_vary_just_because_one_function_serves_two_models():
+    def step_of(model):
+        return convert(lambda x: model(x))
+
+    small, large = step_of(nn.Linear(3, 2)), step_of(nn.Linear(5, 2))
+    small(gl.ones([4, 3]))
+    large(gl.ones([8, 5]))
+    assert large.concrete_program.inputs[0].shape == (8, 5)
+    large(gl.ones([9, 5]))
+    assert not isinstance(large.concrete_program.inputs[0].shape[0], int)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_copies_of_a_weight_keep_their_values_when_a_step_overwrites_it(backend):
+    layer = nn.Linear(30, 30)
+    predict = jit.to_static(lambda x: layer(x), backend=backend)
+
+    @jit.to_static(backend=backend, full_graph=True)
+    @gl.no_grad()
+    def halve():
+        layer.weight.scale_(0.5)
+
+    x, first = gl.ones([1, 30]), layer.weight.numpy()
+    for count in range(1, 4):
+        with gl.no_grad():
+            before, copy, row = predict(x), layer.weight.clone(), layer.weight[0]
+            halve()
+            np.testing.assert_allclose(predict(x).numpy(), before.numpy() / 2, rtol=1e-6)
+        np.testing.assert_array_equal(copy.numpy(), first / 2 ** (count - 1))
+        np.testing.assert_array_equal(row.numpy(), first[0] / 2**count)

@@ -9,6 +9,7 @@ import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -318,3 +319,35 @@ def test_the_profile_charges_the_line_that_does_the_work():
     executable = native.compile_program(program_of(two_lines, [4], [50_000]))
     seconds = executable.profile([], [np.ones(4, "float32"), np.ones(50_000, "float32")])
     assert sorted(location.line for location in seconds) == [7, 8] and min(seconds.values()) > 0
+
+
+def test_a_whole_input_is_replaced_in_place_only_after_the_last_check():
+    def decay(b, early, late, flipped, index):
+        halved = b.emit(ops.Mul(), early, b.constant(0.5, FLOAT32))
+        picked = b.emit(ops.Gather(), halved, index)
+        turned = b.emit(ops.Neg(), b.emit(ops.Transpose((1, 0)), flipped))
+        return [halved, b.emit(ops.Add(), late, picked), turned]
+
+    program = program_of(decay, [40, 40], [40, 40], [40, 40], INTEGER)
+    program.updates = {0: 0, 1: 1, 2: 2}
+    run = native.compile_program(program).bind([])
+    first = np.arange(1600, dtype="float32").reshape(40, 40)
+    inputs = [first.copy() for _ in range(3)]
+    with pytest.raises(RunError):
+        run(*inputs, np.array(40))
+    np.testing.assert_array_equal(inputs, [first] * 3)
+    results = run(*inputs, np.array(1))
+    np.testing.assert_array_equal(results, [first / 2, first + first[1] / 2, -first.T])
+    assert results[1] is inputs[1] and results[2] is not inputs[2]
+
+
+def test_results_are_the_same_whether_or_not_a_call_uses_threads():
+    """A short program tries both ways in its first calls."""
+    program = program_of(lambda b, x: [b.emit(ops.Sum((0,)), b.emit(ops.Exp(), x))], [1000, 100])
+    executable = native.compile_program(program, replace(host_target(), threads=2))
+    run, x = executable.bind([]), np.random.default_rng(0).random((1000, 100), "float32")
+    results, ways = [], set()
+    for _ in range(12):
+        results.append(run(x)[0].tobytes())
+        ways.add(int(executable._code.pacing[1]))
+    assert ways == {0, 1} and len(set(results)) == 1

@@ -121,7 +121,8 @@ class Program:
     """A function of `inputs`, which change with each call, and `weights`, which seldom do.
 
     `updates` maps the position of an output to that of the input which the caller will overwrite
-    with it. A backend may write that input in place, if a failed run leaves it as it was.
+    with it, and which shares its memory with no other. A backend may write that input in place, if a
+    `RunError` leaves it as it was.
     """
 
     name: str = "main"

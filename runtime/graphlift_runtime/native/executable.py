@@ -6,8 +6,8 @@ import ctypes
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,13 @@ from graphlift_runtime.interpreter import Interpreter
 from graphlift_runtime.ir import INT64, ListType, Node, Program
 from graphlift_runtime.native.emit.entry import ENTRY, Entry, emit_entry
 from graphlift_runtime.native.llvm import Builder, Target
-from graphlift_runtime.native.loops.steps import Body, Callback, bodies_of
+from graphlift_runtime.native.loops.steps import Callback
 from graphlift_runtime.native.lower import Lowered
 from graphlift_runtime.native.lower.items import flatten, unflatten
 from graphlift_runtime.native.recipe import recipe_of
 from graphlift_runtime.native.support.bridge import array_at
 from graphlift_runtime.native.support.library import builtin_function, load, support_addresses
+from graphlift_runtime.native.support.pacing import PACING_WORDS
 from graphlift_runtime.native.support.workspace import ALIGNMENT
 
 Run = Callable[..., tuple[Any, ...]]
@@ -40,7 +41,7 @@ class Executable:
     @property
     def fallbacks(self) -> list[Node]:
         """The nodes that call back to NumPy."""
-        return list(_callbacks(self._lowered.body))
+        return [step.node for step in self._lowered.body.walk() if isinstance(step, Callback)]
 
     def bind(self, weights: Sequence[np.ndarray] = ()) -> Run:
         """Do the work that depends on the weights alone. They must not change while the result is used."""
@@ -84,13 +85,12 @@ class Executable:
         arrays += [_aligned(copy.of(sources[copy.source]), copy.source.dtype) for copy in lowered.transposes]
         dtypes = [np.dtype(t.buffer.dtype.name) for t in (*lowered.inputs.tensors, *lowered.body.results)]
         dispatch = code.dispatch
-        fields = [code.idle.ctypes.data, id(dispatch), 0 if ticks is None else ticks.ctypes.data]
-        table = np.array(
-            [*fields, *map(id, dtypes), *(array.ctypes.data for array in arrays), *sizes], np.uint64
-        )
+        written = set(lowered.in_place.results.values())
+        words = [code.idle.ctypes.data, code.pacing.ctypes.data, id(dispatch)]
+        words += [0 if ticks is None else ticks.ctypes.data, *map(id, dtypes)]
+        words += [position in written for position in range(len(lowered.inputs.tensors))]
+        table = np.array([*words, *(array.ctypes.data for array in arrays), *sizes], np.uint64)
         run = builtin_function(code.library[ENTRY], (table, arrays, dtypes, dispatch, code, ticks))
-        if lowered.in_place.results:
-            run = partial(_run_in_place, run, set(lowered.in_place.results.values()))
         if any(isinstance(value.type, ListType) for value in (*main.inputs, *main.outputs)):
             return lambda *inputs: tuple(unflatten(run(*flatten(inputs, main.inputs)), main.outputs))
         return run
@@ -103,7 +103,7 @@ class _Code:
         self._lowered, self._target, self._is_timed = lowered, target, is_timed
         self._entry: Entry | None = None
         self.library = load(f"{is_timed} {recipe_of(program)}", target, self._write, [ENTRY])
-        self.idle = np.zeros(1, np.uint64)
+        self.idle, self.pacing = np.zeros(1, np.uint64), np.zeros(PACING_WORDS, np.uint64)
         discard = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(support_addresses()["graphlift_discard"])
         weakref.finalize(self, discard, self.idle.ctypes).atexit = False
 
@@ -125,16 +125,6 @@ class _Code:
         return b
 
 
-def _run_in_place(run: Run, overwritten: set[int], *inputs: np.ndarray) -> tuple[Any, ...]:
-    """An input that cannot be written, or that shares its memory with another, is copied first."""
-    owners = [id(array if array.base is None else array.base) for array in inputs]
-    arrays, any_shared = list(inputs), len(set(owners)) < len(owners)
-    for position in overwritten:
-        if not arrays[position].flags.writeable or (any_shared and owners.count(owners[position]) > 1):
-            arrays[position] = np.array(arrays[position])
-    return run(*arrays)
-
-
 def _aligned(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """`array`, row-major and at the start of a cache line."""
     if array.flags.c_contiguous and array.dtype == dtype and array.ctypes.data % ALIGNMENT == 0:
@@ -143,11 +133,3 @@ def _aligned(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     aligned = np.ndarray(array.shape, dtype, memory, -memory.ctypes.data % ALIGNMENT)
     aligned[...] = array
     return aligned
-
-
-def _callbacks(body: Body) -> Iterator[Node]:
-    for step in body.steps:
-        if isinstance(step, Callback):
-            yield step.node
-        for nested in bodies_of(step):
-            yield from _callbacks(nested)

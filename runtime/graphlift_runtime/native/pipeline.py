@@ -7,6 +7,7 @@ from graphlift_runtime.native import dense
 from graphlift_runtime.native.executable import Executable
 from graphlift_runtime.native.llvm import Target, host_target
 from graphlift_runtime.native.loops.fusion import merge_nests, tile_nests
+from graphlift_runtime.native.loops.updates import write_whole_in_place
 from graphlift_runtime.native.loops.weight_layout import transpose_weights
 from graphlift_runtime.native.lower import Lowered, decompose_for_lowering, lower_program
 from graphlift_runtime.optimize import split_weights
@@ -24,4 +25,5 @@ def plan_program(program: Program, target: Target) -> tuple[Program, Program, Lo
     merge_nests(lowered.body)
     transpose_weights(lowered.body, set(lowered.bound), lowered.transposes)
     tile_nests(lowered.body, target)
+    write_whole_in_place(lowered.body, lowered.inputs.tensors, lowered.updates, lowered.in_place)
     return prepare, main, lowered

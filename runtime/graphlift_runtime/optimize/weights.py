@@ -36,10 +36,12 @@ class _Splitter(Rewriter):
         self._given = [self.prepare.input(weight.type, weight.name) for weight in program.weights]
         self._prepared: dict[Value, Value] = {}
 
+    def inline(self, program: Program, arguments: Sequence[Value]) -> list[Value]:
+        self._prepared.update(zip(self.builder.program.weights, self._given))
+        return super().inline(program, arguments)
+
     def prepared(self, value: Value) -> Value:
         """The value of `prepare` that stands for this weight or constant of `main`."""
-        if not self._prepared:
-            self._prepared.update(zip(self.builder.program.weights, self._given))
         if value not in self._prepared:
             self._prepared[value] = self.prepare.constant(constant_of(value))
         return self._prepared[value]
@@ -59,8 +61,7 @@ class _Splitter(Rewriter):
         (result,) = node.outputs
         if isinstance(node.op, ops.Expand | ops.Windows) or not isinstance(result.type, TensorType):
             return False
-        weights = self.builder.program.weights
-        is_weight = [v in self._prepared or (v.node is None and v in weights) for v in operands]
+        is_weight = [v in self._prepared for v in operands]
         if not all(known or constant_of(v) is not None for known, v in zip(is_weight, operands)):
             return False
         if not any(known or v.ndim for known, v in zip(is_weight, operands)) or symbols_in(

@@ -17,6 +17,7 @@ from ..converters.calls import treatment
 from ..errors import ConversionError, GiveUp
 from ..nn.layer.layers import Layer
 from ..tensor.core import context
+from ..tracing.guards import cell_contents
 from ..tracing.messages import failure_text
 from ..tracing.symbols import History
 from ..tracing.tracer import Settings, Tracer
@@ -71,7 +72,8 @@ class Programs:
         self.last_call: Sequence[Any] | None = None
         self._split: types.CodeType | None = None
         self._is_plain = False
-        self._history, self._declined = History(), set[Hashable]()
+        self._histories: dict[int, History] = {}
+        self._declined = set[Hashable]()
         self._lock = threading.RLock()
 
     def __call__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -103,7 +105,7 @@ class Programs:
         self, function: Any, args: Any, kwargs: Any, miss: Miss | None
     ) -> tuple[Exception | None, Entry | None]:
         options = CURRENT.get()
-        history = self._history if options.dynamic_shapes else None
+        history = self._history_for(function, args) if options.dynamic_shapes else None
         settings = Settings(
             history, tuple(options.specialized_dims), False, self.mode.full_graph, self._declined
         )
@@ -131,6 +133,14 @@ class Programs:
         self._is_plain = self.mode.piece and not entry.program.body.nodes  # nothing to gain from a graph
         self._keep(entry)
         return None, entry
+
+    def _history_for(self, function: Any, args: Any) -> History:
+        """Code that serves several models has not seen a size vary when it meets the next one."""
+        held = map(cell_contents, getattr(function, "__closure__", None) or ())
+        model = next((x for x in (*args, *held) if isinstance(x, Layer)), None)
+        if id(model) not in self._histories and model is not None:
+            weakref.finalize(model, self._histories.pop, id(model)).atexit = False
+        return self._histories.setdefault(id(model), History())
 
     def _keep(self, entry: Entry) -> None:
         programs, key = weakref.ref(self), id(entry)

@@ -13,7 +13,8 @@ from graphlift_runtime.ir import Value
 from graphlift_runtime.optimize import optimize
 
 from ..tensor.core import Tensor, setting, wrap
-from ..tracing.effects import commit_write, plan_effects, plan_writes
+from ..tensor.core.dispatch import touch
+from ..tracing.effects import commit_writes, plan_effects, plan_writes
 from ..tracing.outside import Input
 from ..tracing.plans import Outcome, Planner
 from ..tracing.tracer import Tracer
@@ -21,10 +22,11 @@ from .guard_code import FAILED, GuardCode, Miss
 from .runner import Runner
 
 OVERLAP = Miss("no tensor that is written shares memory with another")
+_ndarray = np.ndarray
 
 
 def _overlaps(tensors: Sequence[Any], written: Sequence[int]) -> bool:
-    roots = [id(x if type(x) is np.ndarray or x._root is None else x._root) for x in tensors]
+    roots = [id(x if type(x) is _ndarray or x._root is None else x._root) for x in tensors]
     if len(set(roots)) == len(roots):
         return False
     counts = collections.Counter(roots)
@@ -41,9 +43,9 @@ class Entry:
         self._effects = plan_effects(tracer, planner)
         self._result = planner.plan(result)
         self._reports = [(planner.plan(x) if needs is None else x, needs) for x, needs in tracer.reports]
-        self._outputs_needing = planner.needs_gradient
+        self._outputs_needing, self._needs_gradients = planner.needs_gradient, any(planner.needs_gradient)
         self._differentiable: Any = None
-        if planner.exposes_new_leaf and any(planner.needs_gradient):
+        if planner.exposes_new_leaf and self._needs_gradients:
             tracer.refuse(
                 "bad-output", "a new leaf tensor outlives the call, with results that depend on it."
             )
@@ -52,7 +54,7 @@ class Entry:
         if _overlaps([x.real for x in given], [n for n, x in enumerate(given) if x.written]):
             tracer.refuse("maybe-aliased", "a tensor that is written shares its memory with another input.")
         traced = tracer.builder.finish(planner.values)
-        self.program = program = optimize(traced, keep_gradients=any(planner.needs_gradient))
+        self.program = program = optimize(traced, keep_gradients=self._needs_gradients)
         used = program.used_values()
         copies = dict(zip(traced.inputs, program.inputs))
         needed = [x for x in given if x.written or writes or copies[x.value] in used]
@@ -61,12 +63,13 @@ class Entry:
         numbers = {copies[v]: source for v, source in tracer.symbols.inputs.items() if copies[v] in used}
         program.inputs = [*(copies[x.value] for x in tensors), *numbers]
         program.weights = [copies[x.value] for x in weights]
-        self._written = [tensors.index(x) for x in writes]
-        if not any(planner.needs_gradient):
+        positions = {x: position for position, x in enumerate(tensors)}
+        self._written = [positions[x] for x in writes]
+        if not self._needs_gradients:
             program.updates = {
-                n: tensors.index(x)
-                for n, x in enumerate(writes)
-                if _is_partial_write(program.outputs[n], copies[x.value])
+                n: position
+                for n, position in enumerate(self._written)
+                if program.outputs[n].node and _is_alike(program.outputs[n], program.inputs[position])
             }
         self._inputs_needing = [_needs_gradient(x) for x in tensors] + [False] * len(numbers)
         self._inputs_needing += map(_needs_gradient, weights)
@@ -80,27 +83,34 @@ class Entry:
         self.runner.hold(
             [x.real for x in code.held], [real for *_, real in tracer.outside.settings], tracer.started
         )
-        is_pure = not (writes or self._effects or self._reports or any(planner.needs_gradient))
+        is_pure = not (writes or self._effects or self._reports or self._needs_gradients)
         self.call = code.entry(self, is_pure, _direct_result(result, planner))
 
     def finish(self, results: Sequence[Any], sources: tuple[Any, ...]) -> Any:
         return self._result(Outcome([_tensors(result) for result in results], sources))
 
-    def run(self, inputs: tuple[Any, ...], sources: tuple[Any, ...]) -> Any:
-        """The general case, with effects or gradients. `inputs` are tensors and arrays."""
+    def run(self, inputs: tuple[Any, ...], arrays: list[np.ndarray], sources: tuple[Any, ...]) -> Any:
+        """The general case, with effects or gradients. `arrays` are those of `inputs`, then the numbers."""
         if self._written and _overlaps([*inputs, *self.runner.weights], self._written):
             return OVERLAP
         reports: list[Any] = []
         token = ops.REPORTS.set(reports)
         try:
-            results = self._differentiably(inputs) if any(self._outputs_needing) else self._plainly(inputs)
+            if self._needs_gradients:
+                results = self._differentiably((*inputs, *arrays[len(inputs) :]))
+            else:
+                results = self._plainly(inputs, arrays)
+            commit_writes(map(inputs.__getitem__, self._written), results)
         except RunError:
             return FAILED
+        except BaseException:  # such as Ctrl-C, after the run has written in place
+            for position in self.program.updates.values():
+                if inputs[position]._root is None:
+                    touch(inputs[position])
+            raise
         finally:
             ops.REPORTS.reset(token)
         outcome = Outcome(results, sources)
-        for position, value in zip(self._written, results):
-            commit_write(inputs[position], value)
         steps = [(commit, [plan(outcome) for plan in plans]) for commit, plans in self._effects]
         result = self._result(outcome)
         for commit, values in steps:
@@ -113,16 +123,11 @@ class Entry:
             function(*arguments, **keywords)
         return result
 
-    def _plainly(self, inputs: tuple[Any, ...]) -> list[Any]:
-        arrays = [x if type(x) is np.ndarray else x._data for x in inputs]
+    def _plainly(self, inputs: tuple[Any, ...], arrays: list[np.ndarray]) -> list[Any]:
         for position in self.program.updates.values():
-            tensor, array = inputs[position], arrays[position]
-            if (
-                tensor._root is not None
-                or tensor._shared
-                or not (array.flags.writeable and array.flags.c_contiguous)
-            ):
-                arrays[position] = np.array(array, order="C")
+            tensor = inputs[position]
+            if tensor._shared or tensor._root is not None:
+                arrays[position] = np.array(arrays[position], order="C")
         results, count = self.runner.run(*arrays), len(self._written)
         return [*results[:count], *map(_tensors, results[count:])]
 
@@ -157,11 +162,8 @@ def _needs_gradient(given: Input) -> bool:
     return isinstance(given.real, Tensor) and not given.real._stop_gradient
 
 
-def _is_partial_write(output: Value, given: Value) -> bool:
-    is_alike = (output.dtype, output.shape) == (given.dtype, given.shape)
-    return (
-        is_alike and output.node is not None and isinstance(output.node.op, ops.Write | ops.Cond | ops.While)
-    )
+def _is_alike(output: Value, given: Value) -> bool:
+    return (output.dtype, output.shape) == (given.dtype, given.shape)
 
 
 def _direct_result(result: Any, planner: Planner) -> str | None:

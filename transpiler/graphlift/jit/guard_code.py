@@ -7,8 +7,9 @@ only after something has changed there, so the cost of a call does not grow with
 from __future__ import annotations
 
 import functools
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,10 @@ class Miss:
 
 # The Program failed, and has changed nothing: the plain function must give the true outcome.
 FAILED = Miss("the run succeeds")
+
+
+def _listed(codes: Iterable[str]) -> str:
+    return "".join(f"{code}, " for code in codes)
 
 
 def _compiled(
@@ -68,27 +73,33 @@ class GuardCode:
         self._stable = self._guards.stable + [self._metadata(x) for x in self.held if not x.written]
         dtype = self._guards.constant(default_dtype())
         self._stable.append(Line(f"default_dtype() == {dtype}", "the default dtype is the same"))
-        self._volatile = self._written_weights() + self._arguments(given) + self._distinctness()
+        self._volatile = self._written_weights()
+        self._short = {x.source.code: self._codes[x][0] for x in self.held if x.written}
+        longest_first = "|".join(map(re.escape, sorted(self._short, key=len, reverse=True)))
+        self._long = re.compile(rf"(?<![\w.])({longest_first})(?!\w)") if self._short else None
+        self._volatile += self._arguments(given) + self._distinctness()
         self.meanings = [line.meaning for line in (*self._volatile, *self._stable) if line.meaning]
 
     def _written_weights(self) -> list[Line]:
         """The Program's own writes are not announced, so these are looked at on each call."""
-        lines = []
+        lines = [Line("held = runner.tensors")] * any(x.written for x in self.held)
         for position, x in enumerate(self.held):
             if x.written:
-                self._codes[x] = (f"t{position}", f"t{position}._data")
-                lines += [Line(f"t{position} = present(runner.tensors[{position}])"), self._metadata(x)]
+                t, a = self._codes[x] = f"t{position}", f"a{position}"
+                fetch = f"{t} = held[{position}]; {a} = ({t} if {t}._root is None else present({t}))._data"
+                lines += [Line(fetch), self._metadata(x)]
         return lines
+
+    def _shortened(self, code: str) -> str:
+        """`code` with each written weight under the name that it has been fetched into."""
+        return self._long.sub(lambda found: self._short[found[0]], code) if self._long else code
 
     def _arguments(self, given: list[Input]) -> list[Line]:
         """The trace's own lines. A tensor's rank is tested as soon as it is found, before any size."""
         by_variable = {x.array.code: x for x in given if not x.source.stable}
-        renamed = {x.source.code: self._codes[x][0] for x in self.held if x.written}
         lines = []
         for line in self._guards.volatile:
-            code = line.code
-            for source in renamed.keys() if "._grad" in code or "_hooks" in code else ():
-                code = code.replace(source, renamed[source])
+            code = self._shortened(line.code)
             lines.append(Line(code, line.meaning))
             if not line.meaning and (x := by_variable.get(code.partition(" = ")[0])):
                 lines.append(self._metadata(x))
@@ -125,7 +136,7 @@ class GuardCode:
 
     def layer_check(self) -> Callable[[], Any]:
         """Gives the `held` tensors and the Layers' lists, or a Miss. It is compiled on first use."""
-        tensors = "".join(f"{x.source.code}, " for x in self.held)
+        tensors = _listed(x.source.code for x in self.held)
         lists = ", ".join(source.code for source, *_ in self._tracer.outside.settings)
         arguments = (self._guards.names, "", self._stable, f"return ({tensors}), [{lists}]", list[str]())
         compiled = functools.cache(lambda: _compiled(*arguments))
@@ -135,14 +146,14 @@ class GuardCode:
         """A pure entry has no effects and no gradients, so it hands arrays straight to the runner."""
         lines = [Line("if changes.count != runner.count: runner.refresh()")]
         lines += [Line("if runner.miss: return runner.miss"), *self._volatile]
-        inputs = [self._codes[x][is_pure] for x in self._tensors]
+        tensors, arrays = ([self._codes[x][part] for x in self._tensors] for part in (0, 1))
         for n, (value, source) in enumerate(self._numbers.items()):
             lines.append(Line(f"n{n} = array({source.code}, {self._guards.constant(value.dtype)})", ""))
-            inputs.append(f"n{n}")
-        given, sources = ("".join(f"{code}, " for code in codes) for codes in (inputs, self._tracer.sources))
-        then = [f"return entry.run(({given}), sources)"]
+            arrays.append(f"n{n}")
+        sources = self._shortened(_listed(self._tracer.sources))
+        then = [f"return entry.run(({_listed(tensors)}), [{_listed(arrays)}], sources)"]
         if is_pure:
-            then = [f"try: results = runner.run({given})", "except RunError: return FAILED"]
+            then = [f"try: results = runner.run({_listed(arrays)})", "except RunError: return FAILED"]
             then.append(f"return {direct_result or 'entry.finish(results, sources)'}")
         names = dict(
             runner=entry.runner, entry=entry, array=np.array, wrap=wrap, RunError=RunError, FAILED=FAILED

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -100,12 +100,13 @@ def _plan_refill(shadow: Shadow, planner: Planner) -> Effect:
     )
 
 
-def commit_write(target: Tensor, value: np.ndarray | Tensor) -> None:
-    """Store a result: the array of a plain run, or the tensor of one that gradients flow through."""
-    if type(value) is np.ndarray and target._root is None:
-        target._data, target._shared = value, False
-        touch(target)
-    else:
-        value = value if isinstance(value, Tensor) else wrap(value)
-        with setting(grad_enabled=not value._stop_gradient):
-            assign(target, value)
+def commit_writes(targets: Iterable[Tensor], values: Iterable[np.ndarray | Tensor]) -> None:
+    """Store results: the arrays of a plain run, or the tensors of one that gradients flow through."""
+    for target, value in zip(targets, values):
+        if type(value) is np.ndarray and target._root is None:
+            target._data, target._shared = value, False
+            touch(target)
+        else:
+            value = value if isinstance(value, Tensor) else wrap(value)
+            with setting(grad_enabled=not value._stop_gradient):
+                assign(target, value)

@@ -38,10 +38,11 @@ _TRIP_WORK = 32
 
 
 class Bodies:
-    def __init__(self, storage: Storage, timer: Timer | None) -> None:
+    def __init__(self, storage: Storage, timer: Timer | None, overwritten: Iterable[Buffer]) -> None:
+        self._overwritten = set(overwritten)
         self.storage, self.frame, self.b, self.timer = storage, storage.frame, storage.b, timer
-        self._fuel = self.b.variable(_WORK_BETWEEN_POLLS)
-        self._loop_depth = 0
+        # The work done so far, and how much it will be when signal handlers next get their turn.
+        self.work, self._next_poll = self.b.variable(0), self.b.variable(_WORK_BETWEEN_POLLS)
 
     def emit(self, body: Body, inherited: Iterable[Buffer] = ()) -> list[Buffer]:
         """`inherited` buffers come from outside, where nothing needs them. Gives the results that it owns."""
@@ -57,12 +58,12 @@ class Bodies:
         self.storage.release(deaths[-1])
         for step, dying in zip(body.steps, deaths):
             self.frame.location = step.location
+            self.frame.has_overwritten |= not self._overwritten.isdisjoint(step.written)
             self._step(step, dying)
             self.storage.release(dying)
             if self.timer and not isinstance(step, Branch | Loop | Define | Guard):
                 self.timer.charge(step)
-        if self._loop_depth:
-            self._fuel.set(self._fuel.value - self.frame.dim(sum(map(work_of, body.steps), _TRIP_WORK)))
+        self.work.set(self.work.value + self.frame.dim(sum(map(work_of, body.steps), _TRIP_WORK)))
         return [buffer for buffer in results if buffer in last_use]
 
     def _step(self, step: Step, dying: list[Buffer]) -> None:
@@ -122,17 +123,15 @@ class Bodies:
         self._set_sizes(sizes, step.initial)
         handed = [buffer for buffer in dying if buffer not in step.invariants]
         homes = storage.hand_over(step.initial, params, storage.stack_homes(params), handed)
-        self._loop_depth += 1
         with b.repeat() as leave_if:
             self._receive(step.params, homes, sizes)
             leave_if(~b.load(storage.pointer(params[0].buffer)))
             owned = self.emit(step.body, buffers_of(params))
             self._set_sizes(sizes, step.body.results)
             storage.hand_over(step.body.results, params, homes, owned)
-            with b.when(self._fuel.value < 0, rare=True):
-                self._fuel.set(_WORK_BETWEEN_POLLS)
+            with b.when(self.work.value - self._next_poll.value > 0, rare=True):
+                self._next_poll.set(self.work.value + _WORK_BETWEEN_POLLS)
                 self.frame.stop_if(b.call("graphlift_poll", I64, self.frame.workspace).ne(0))
-        self._loop_depth -= 1
         self._receive(outputs, homes[1:], sizes)
 
     def _size_variables(self, *ports: Ports) -> dict[tuple[int, int], Variable]:

@@ -1,8 +1,8 @@
 """The function that Python calls: it takes arrays, runs the body, and gives a tuple of new arrays.
 
 It has the signature of a built-in function. Its `self` is a tuple that starts with a table of words:
-the fields below, the dtype of each input and output, the address of each weight and constant, and the
-value of each symbol that the weights define.
+the fields below, the dtype of each input and output, whether each input is written in place, the
+address of each weight and constant, and the value of each symbol that the weights define.
 """
 
 from __future__ import annotations
@@ -14,16 +14,16 @@ from graphlift_runtime.native.emit.bodies import Bodies
 from graphlift_runtime.native.emit.frame import Frame, Handler
 from graphlift_runtime.native.emit.storage import Storage
 from graphlift_runtime.native.emit.timer import Timer
-from graphlift_runtime.native.llvm import BYTES, I32, I64, Builder, Value
+from graphlift_runtime.native.llvm import BOOL, BYTES, I32, I64, Builder, Value
 from graphlift_runtime.native.loops.expr import Buffer
-from graphlift_runtime.native.loops.steps import Branch, Loop, Stored, work_of
+from graphlift_runtime.native.loops.steps import Branch, Invoke, Loop, Stored, Tiled, work_of
 from graphlift_runtime.native.lower import Lowered
 from graphlift_runtime.native.support.bridge import ARRAY_DATA, ARRAY_SHAPE
 from graphlift_runtime.native.support.record import Record
 from graphlift_runtime.native.support.workspace import CALLBACK
 
 ENTRY = "entry"
-IDLE_WORKSPACES, DISPATCH, COUNTERS, FIRST_DTYPE = range(4)
+IDLE_WORKSPACES, PACING, DISPATCH, COUNTERS, FIRST_DTYPE = range(5)
 # Below this much work, other threads gain less than handing the GIL over would cost.
 _UNLOCKED_WORK = 1 << 19
 
@@ -84,6 +84,7 @@ class _Run:
         # The input array that each buffer written in place is.
         self.overwritten: dict[Buffer, Value] = {}
         self.first_output_dtype = FIRST_DTYPE + len(lowered.inputs.tensors)
+        self.first_is_written = self.first_output_dtype + len(lowered.body.results)
 
     def emit(self, arguments: Record, timer: Timer | None) -> None:
         b, storage, body = self.b, self.storage, self.lowered.body
@@ -97,24 +98,37 @@ class _Run:
             or any(isinstance(s, Loop | Branch) for s in body.steps)
         ):
             b.call_void("graphlift_unlock", self.frame.workspace)
-        Bodies(storage, timer).emit(body)
+        self._run_body(Bodies(storage, timer, self.lowered.in_place.whole))
         for position, result in enumerate(body.results):
             if position not in direct:
                 b.call_void("graphlift_lock", self.frame.workspace)
                 memory = self._new_output(position, result)
                 b.copy(memory, storage.pointer(result.buffer), self.frame.dim(result.size))
 
+    def _run_body(self, bodies: Bodies) -> None:
+        b, body = self.b, self.lowered.body
+        if b.target.threads == 1 or not any(isinstance(step, Invoke | Tiled) for step in body.walk()):
+            bodies.emit(body)
+            return
+        pacing, start = self.table.pointer(PACING), b.clock()
+        b.threads = b.select(b.call("graphlift_is_alone", BOOL, pacing), 1, b.target.threads)
+        bodies.emit(body)
+        b.call_void("graphlift_lock", self.frame.workspace)  # the GIL guards the record
+        b.call_void("graphlift_note_call", pacing, start, bodies.work.value)
+
     def _read_inputs(self, arguments: Record) -> None:
         b, (tensors, symbols) = self.b, self.lowered.inputs
         arrays, addresses = (Record(b, b.stack(I64, len(tensors))) for _ in range(2))
         with b.loop(0, len(tensors)) as position:
-            dtype = self.table.pointer(FIRST_DTYPE + position)
-            array = b.call("graphlift_input", BYTES, self.frame.workspace, arguments.pointer(position), dtype)
+            wanted = self.table.pointer(FIRST_DTYPE + position), self.table[self.first_is_written + position]
+            array = b.call(
+                "graphlift_input", BYTES, self.frame.workspace, arguments.pointer(position), *wanted
+            )
             self.frame.stop_if(array.eq(0))
             arrays[position], addresses[position] = array, Record(b, array)[ARRAY_DATA]
         for position, tensor in enumerate(tensors):
             self.storage.place_listed(tensor.buffer, addresses.words, position)
-        for buffer, position in self.lowered.in_place.buffers.items():
+        for buffer, position in (self.lowered.in_place.sliced | self.lowered.in_place.whole).items():
             self.storage.place_listed(buffer, addresses.words, position)
             self.overwritten[buffer] = arrays.pointer(position)
         for symbol, (position, axis) in symbols.items():
@@ -123,7 +137,7 @@ class _Run:
             ]
 
     def _read_weights(self) -> None:
-        first = self.first_output_dtype + len(self.lowered.body.results)
+        first = self.first_is_written + len(self.lowered.inputs.tensors)
         buffers = self.lowered.bound
         for position, buffer in enumerate(buffers, first):
             self.storage.place_listed(buffer, self.table.words, position)

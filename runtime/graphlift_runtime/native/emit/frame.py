@@ -25,9 +25,11 @@ class Failure:
     describe: Callable[..., str]
     details: int
     location: Location | None
+    is_undone: bool
 
     def __call__(self, words: np.ndarray) -> None:
-        raise RunError(self.describe(*words[: self.details].tolist()), self.location)
+        message = self.describe(*words[: self.details].tolist())
+        raise RunError(message, self.location) if self.is_undone else MemoryError(message)
 
 
 class Frame:
@@ -38,6 +40,8 @@ class Frame:
         # Symbols that belong to the kernel being written, and not to the main function.
         self.tile: dict[Symbol, Index] = {}
         self.handlers: list[Handler] = []
+        # Once an input is overwritten for good, no check is left, and only memory can run out.
+        self.has_overwritten = False
         # The first word names a handler, and the others are its arguments.
         self.words, self.word_count = Record(b, words), 1
 
@@ -100,7 +104,8 @@ class Frame:
     ) -> None:
         with self.b.when(condition, rare=True):
             values = details()
-            self.b.ret(self.b.constant(self._prepare(Failure(describe, len(values), self.location), values)))
+            failure = Failure(describe, len(values), self.location, not self.has_overwritten)
+            self.b.ret(self.b.constant(self._prepare(failure, values)))
 
     def stop_if(self, has_raised: Value) -> None:
         with self.b.when(has_raised, rare=True):

@@ -42,6 +42,9 @@ class Closure:
 class Builder(Memory):
     """Writes one module. `module.text()` is the result."""
 
+    # How many threads the code being written may use, where that is decided for each call.
+    threads: Value | None = None
+
     def variable(self, initial: Operand, type: Type = I64) -> Variable:
         """A variable of `initial`'s type, or of `type` if that is a Python number."""
         variable = self.unset_variable(initial.type if isinstance(initial, Value) else type)

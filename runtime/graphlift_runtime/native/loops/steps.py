@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -67,6 +67,12 @@ Step: TypeAlias = Action | Nest
 class Body:
     steps: list[Step]
     results: list[Stored]
+
+    def walk(self) -> Iterator[Step]:
+        for step in self.steps:
+            yield step
+            for nested in bodies_of(step):
+                yield from nested.walk()
 
     def free(self) -> Buffers:
         """The buffers that it reads and does not make."""

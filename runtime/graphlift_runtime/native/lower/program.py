@@ -18,7 +18,7 @@ from graphlift_runtime.native.kernel import KERNELS
 from graphlift_runtime.native.llvm import Target
 from graphlift_runtime.native.loops.expr import Buffer
 from graphlift_runtime.native.loops.steps import PRIVATE, Body, Ports, buffers_of
-from graphlift_runtime.native.loops.updates import InPlace, write_in_place
+from graphlift_runtime.native.loops.updates import InPlace, write_slices_in_place
 from graphlift_runtime.native.loops.weight_layout import Transposed
 from graphlift_runtime.native.lower.blocks import Lowering
 from graphlift_runtime.native.lower.items import first_parts
@@ -32,6 +32,7 @@ class Lowered:
     weights: Ports
     constants: dict[Buffer, np.ndarray]
     body: Body
+    updates: dict[int, int]
     in_place: InPlace
     transposes: dict[Transposed, Buffer] = field(default_factory=dict)
 
@@ -66,4 +67,5 @@ def lower_program(program: Program, target: Target) -> Lowered:
     body = lowering.body(program.body, dict(zip(program.inputs, arguments)), types, symbols)
     outputs_at, inputs_at = first_parts(program.outputs), first_parts(program.inputs)
     updates = {outputs_at[output]: inputs_at[given] for output, given in program.updates.items()}
-    return Lowered(inputs, weights, lowering.constants, body, write_in_place(body, inputs.tensors, updates))
+    in_place = write_slices_in_place(body, inputs.tensors, updates)
+    return Lowered(inputs, weights, lowering.constants, body, updates, in_place)

@@ -25,7 +25,7 @@ _HEADER = object.__basicsize__ // 8
 _TYPE = _HEADER - 1
 ARRAY_DATA, _, ARRAY_SHAPE, _, _, _ARRAY_DTYPE, _ARRAY_FLAGS = range(_HEADER, _HEADER + 7)
 _NUMPY_API = {"numpy_array_type": 2, "numpy_from_any": 69, "numpy_new": 94, "numpy_set_allocator": 304}
-_CONTIGUOUS_AND_ALIGNED = 0x101
+_CONTIGUOUS_AND_ALIGNED, _WRITEABLE, _COPIED = 0x101, 0x400, 0x20
 
 BRIDGE_EXPORTS = tuple(
     f"graphlift_{name}" for name in ("input", "output", "lock", "unlock", "call", "poll", "close")
@@ -77,11 +77,13 @@ def _locked(b: Builder, workspace: Value) -> Iterator[None]:
 
 def _define_input(b: Builder) -> None:
     """Gives `given` as a row-major, aligned array of `dtype` that lives until the call ends, or null."""
-    with b.function("graphlift_input", BYTES, [BYTES, BYTES, BYTES]) as (workspace, given, dtype):
+    with b.function("graphlift_input", BYTES, [BYTES, BYTES, BYTES, I64]) as parameters:
+        workspace, given, dtype, is_written = parameters
         array, null, zero = Record(b, given), b.constant(0, BYTES), b.constant(0, I32)
         with b.when(array.pointer(_TYPE).eq(b.address_of("numpy_array_type"))):
-            flags = b.load(b.view(array.words + _ARRAY_FLAGS, I32)) & _CONTIGUOUS_AND_ALIGNED
-            with b.when(flags.eq(_CONTIGUOUS_AND_ALIGNED) & array.pointer(_ARRAY_DTYPE).eq(dtype)):
+            needed = b.cast(is_written * _WRITEABLE + _CONTIGUOUS_AND_ALIGNED, I32)
+            flags = b.load(b.view(array.words + _ARRAY_FLAGS, I32)) & needed
+            with b.when(flags.eq(needed) & array.pointer(_ARRAY_DTYPE).eq(dtype)):
                 b.ret(given)
         record = Record(b, workspace)
         with b.when(record[HELD_INPUTS].eq(0)):
@@ -89,7 +91,7 @@ def _define_input(b: Builder) -> None:
         with b.when(record[HELD_INPUTS].eq(0)):
             b.ret(null)
         b.call_void("Py_IncRef", dtype)
-        wanted = b.constant(_CONTIGUOUS_AND_ALIGNED, I32)
+        wanted = b.cast(is_written * _COPIED + _CONTIGUOUS_AND_ALIGNED, I32)
         converted = b.call("numpy_from_any", BYTES, given, dtype, zero, zero, wanted, null)
         with b.when(converted.eq(0)):
             b.ret(null)

@@ -13,12 +13,13 @@ from typing import Any
 from graphlift_runtime.native.llvm import Builder, Library, Target, compile_object, host_target, load_library
 from graphlift_runtime.native.support.bridge import BRIDGE_EXPORTS, define_bridge, numpy_addresses
 from graphlift_runtime.native.support.cache import cached, generator_stamp
+from graphlift_runtime.native.support.pacing import PACING_EXPORTS, define_pacing
 from graphlift_runtime.native.support.pool import POOL_EXPORTS, PoolMemory, define_pool
 from graphlift_runtime.native.support.record import lasting_memory
 from graphlift_runtime.native.support.recycler import RECYCLER_EXPORTS, define_recycler, recycler_capsule
 from graphlift_runtime.native.support.workspace import WORKSPACE_EXPORTS, define_workspace
 
-_EXPORTS = (*POOL_EXPORTS, *WORKSPACE_EXPORTS, *BRIDGE_EXPORTS, *RECYCLER_EXPORTS)
+_EXPORTS = (*POOL_EXPORTS, *PACING_EXPORTS, *WORKSPACE_EXPORTS, *BRIDGE_EXPORTS, *RECYCLER_EXPORTS)
 _METH_FASTCALL = 0x80
 _loading = threading.Lock()
 
@@ -71,6 +72,7 @@ def _load_support() -> dict[str, int]:
 def _write_support() -> Builder:
     b = Builder(host_target())
     define_pool(b)
+    define_pacing(b)
     define_workspace(b)
     define_bridge(b)
     define_recycler(b)

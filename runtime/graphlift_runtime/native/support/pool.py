@@ -50,7 +50,8 @@ def parallel_for(b: Builder, count: Index, worthwhile: bool | Value = True) -> I
         begin, end, thread = task.parameters
         with b.loop(begin, end, nonempty=True) as item:
             yield item, thread
-    threads = b.target.threads if worthwhile is True else b.select(b.value(worthwhile), b.target.threads, 1)
+    allowed = b.target.threads if b.threads is None else b.threads
+    threads = allowed if worthwhile is True else b.select(b.value(worthwhile), allowed, 1)
     b.call_void("graphlift_parallel", task.function, task.environment, count, threads)
 
 
