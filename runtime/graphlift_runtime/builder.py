@@ -20,6 +20,7 @@ from .ir import (
     ListType,
     Node,
     Op,
+    Poly,
     Program,
     Symbol,
     TensorType,
@@ -27,7 +28,7 @@ from .ir import (
     Value,
     symbols_in,
 )
-from .ir.dims import as_symbol, bounds, symbols_of
+from .ir.dims import bounds, symbols_of
 
 
 class Builder:
@@ -71,7 +72,8 @@ class Builder:
             for position, shape in inference.expansions.items():
                 stretched[position] = self.emit(ops.Expand(shape), operands[position])
             return self.emit(op, *stretched)
-        node = Node(op, operands, (), (), tuple(inference.requires), tuple(inference.defines), self.location)
+        requires = tuple(dict.fromkeys(inference.requires))
+        node = Node(op, operands, (), (), requires, tuple(inference.defines), self.location)
         if isinstance(inferred, tuple):
             return self._add(node, inferred)
         return self._add(node, [_with_data(op, inferred, operands)])[0]
@@ -139,9 +141,10 @@ class Builder:
             raise ValueError("a loop takes and gives different numbers of values")
         _check_test(test)
         _check_test(body.results[0])
-        first = [self._fit(value, param, body) for value, param in zip(first, body.params)]
+        varying = {None, *(symbol.dim for symbol in body.defines)}
+        first = [self._fit(value, param, varying) for value, param in zip(first, body.params)]
         with self.inside(body):
-            body.results[1:] = [self._fit(v, param, body) for v, param in zip(body.results[1:], body.params)]
+            body.results[1:] = [self._fit(v, p, varying) for v, p in zip(body.results[1:], body.params)]
         final = {symbol.dim: self.symbol() for symbol in body.defines}
         types = [
             type(param.type)(param.dtype, tuple(final[d].dim if d in final else d for d in param.shape))
@@ -150,10 +153,9 @@ class Builder:
         node = Node(ops.While(), (test, *first), (), (body,), (), tuple(final.values()), self.location)
         return self._add(node, types)
 
-    def _fit(self, value: Value, param: Value, body: Block) -> Value:
+    def _fit(self, value: Value, param: Value, varying: set[Poly | None]) -> Value:
         _check_alike(param.type, value.type, "a loop carries")
-        is_free = [dim is None or as_symbol(dim) in body.defines for dim in param.shape]
-        shape = tuple(given if free else dim for given, dim, free in zip(value.shape, param.shape, is_free))
+        shape = tuple(given if dim in varying else dim for given, dim in zip(value.shape, param.shape))
         if shape == value.shape:
             return value
         if isinstance(value.type, ListType):

@@ -44,8 +44,7 @@ class Inference:
         requirement = Requirement(relation, message, details)
         if verdict is False:
             raise error(requirement.describe())
-        if requirement not in self.requires:
-            self.requires.append(requirement)
+        self.requires.append(requirement)
 
     def same(self, a: Dim, b: Dim, message: str, *details: Any) -> Dim:
         """Require that two dims are equal, and give the simpler one."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location
-from .program import Block, Node, Program, Value
+from .nodes import Block, Node, Value
 from .records import fields_of
 
 COMMENT_COLUMN = 72
@@ -72,12 +72,3 @@ class Printer:
                 self.block(nested, indent + "  ", "continue_if" if node.op.name == "while" else "yield")
                 self.lines.append(indent + ("}" if position == len(node.blocks) else "} else {"))
         self.lines.append(f"{indent}{closing} {self.names(block.results)}".rstrip())
-
-
-def print_program(program: Program) -> str:
-    printer = Printer()
-    results = ", ".join(str(value.type) for value in program.outputs)
-    printer.lines.append(f"program {program.name}({printer.declare(program.inputs)}) -> {results or '()'} {{")
-    printer.lines += [f"  weight {printer.declare([weight])}" for weight in program.weights]
-    printer.block(program.body, "  ", "return")
-    return "\n".join([*printer.lines, "}"])

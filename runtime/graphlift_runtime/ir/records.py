@@ -27,7 +27,7 @@ def map_dims(record: T, change: Callable[[Poly], Dim]) -> T:
 
 
 def symbols_in(record: Any) -> frozenset[Symbol]:
-    found: frozenset[Symbol] = frozenset()
+    found: set[Symbol] = set()
     pending = [record]
     for item in pending:
         if type(item) is Poly:
@@ -37,4 +37,4 @@ def symbols_in(record: Any) -> frozenset[Symbol]:
         elif type(item) is not int:
             for name in getattr(item, "__match_args__", ()):
                 pending.append(getattr(item, name))
-    return found
+    return frozenset(found)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from .dims import Symbol
+from .dims import Poly, Symbol
+from .nodes import Block, Node, Value
 from .op import Inference
-from .program import Block, Node, Program, Value
+from .program import Program
 from .records import symbols_in
 from .types import ListType, Type
 
@@ -62,9 +63,10 @@ def _verify_control(node: Node) -> None:
     for block in node.blocks:
         if node.op.name == "while":
             flows = [(node.inputs[1:], block.params), (block.results[1:], block.params)]
-            fresh = set(block.defines)
+            symbols = block.defines
         else:
-            flows, fresh = [(block.results, list(node.outputs))], set(node.defines)
+            flows, symbols = [(block.results, list(node.outputs))], list(node.defines)
+        fresh = {symbol.dim for symbol in symbols}
         for given, wanted in flows:
             fits = len(given) == len(wanted) and all(
                 _fits(a.type, b.type, fresh) for a, b in zip(given, wanted)
@@ -72,8 +74,8 @@ def _verify_control(node: Node) -> None:
             _expect(fits, f"{list(given)} do not fit {wanted}", node)
 
 
-def _fits(given: Type, wanted: Type, fresh: set[Symbol]) -> bool:
+def _fits(given: Type, wanted: Type, fresh: set[Poly]) -> bool:
     if (type(given), given.dtype, given.rank) != (type(wanted), wanted.dtype, wanted.rank):
         return False
-    free = [None] if isinstance(wanted, ListType) else [symbol.dim for symbol in fresh]
+    free = {None} if isinstance(wanted, ListType) else fresh
     return all(a == b or b in free for a, b in zip(given.shape, wanted.shape))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -43,12 +43,12 @@ def encode_model(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 def short_file_names(paths: Iterable[str]) -> dict[str, str]:
     """A distinct name for each file, which tells nothing of the exporter's folders."""
-    short: dict[str, str] = {}
+    owners: dict[str, str] = {}
     for path in dict.fromkeys(paths):
         file = PureWindowsPath(path)  # which splits at either kind of slash
         names = itertools.chain([file.name], (f"{file.stem}~{n}{file.suffix}" for n in itertools.count(2)))
-        short[path] = next(name for name in names if name not in short.values())
-    return short
+        owners[next(name for name in names if name not in owners)] = path
+    return {path: name for name, path in owners.items()}
 
 
 def encode_tree(tree: Tree) -> Any:
@@ -87,7 +87,7 @@ class _Encoder:
         for value in values:
             self._numbers[value] = len(self._numbers)
 
-    def _typed(self, value: Value, varying: Sequence[Symbol] = ()) -> dict[str, Any]:
+    def _typed(self, value: Value, varying: Collection[Symbol] = ()) -> dict[str, Any]:
         shape = tuple(None if dims.as_symbol(dim) in varying else dim for dim in value.shape)
         return {
             "name": value.name,
@@ -98,9 +98,10 @@ class _Encoder:
 
     def _block(self, block: Block) -> dict[str, Any]:
         self._declare(block.params)
+        varying = set(block.defines)
         return _without_empty(
-            params=[self._typed(param, block.defines) for param in block.params],
-            defines=_definitions(block.defines, block.params),
+            params=[self._typed(param, varying) for param in block.params],
+            defines=_definitions(varying, block.params),
             nodes=[self._node(node) for node in block.nodes],
             results=[self._numbers[value] for value in block.results],
         )
@@ -112,7 +113,7 @@ class _Encoder:
             inputs=[self._numbers[value] for value in node.inputs],
             blocks=[self._block(block) for block in node.blocks],
             outputs=[value.name for value in node.outputs],
-            defines=_definitions(node.defines, node.outputs),
+            defines=_definitions(set(node.defines), node.outputs),
         )
         self._declare(node.outputs)
         if node.location:
@@ -124,7 +125,7 @@ def _without_empty(**entries: Any) -> dict[str, Any]:
     return {key: entry for key, entry in entries.items() if entry}
 
 
-def _definitions(symbols: Sequence[Symbol], values: Sequence[Value]) -> dict[str, list[int | None]]:
+def _definitions(symbols: set[Symbol], values: Sequence[Value]) -> dict[str, list[int | None]]:
     """For each symbol, the value and the axis that it is read from."""
     found: dict[str, list[int | None]] = {}
     for index, value in enumerate(values):

@@ -30,7 +30,10 @@ class _Capsule:
     """NumPy takes an object that gives a capsule, where Paddle also takes the capsule itself."""
 
     def __init__(self, capsule: Any) -> None:
-        self.__dlpack__ = lambda **options: capsule
+        self._capsule = capsule
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._capsule
 
 
 @conversion.eager_only
