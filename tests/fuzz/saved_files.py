@@ -3,7 +3,7 @@
     python -m tests.fuzz.saved_files COUNT [FIRST_SEED]
 
 Loading may raise only `ModelError`, and running only that, `RunError` or `MemoryError`. The command
-needs POSIX: it caps memory and time, and goes on in a new process after a crash.
+needs POSIX: it caps memory and CPU time, and goes on in a new process after a crash.
 """
 
 import collections
@@ -31,7 +31,9 @@ from tests.fuzz.native_programs import Generator
 
 SAMPLES = sorted((Path(__file__).parents[1] / "storage" / "version1").glob("*.glift"))
 RANDOM_MODELS = 150
-MEMORY_CAP, LOAD_SECONDS, RUN_SECONDS = 4 << 30, 60, 2
+MEMORY_CAP, LOAD_SECONDS, RUN_SECONDS = 4 << 30, 20, 2
+# By the clock, so it allows for a busy machine. It ends a process that no longer answers signals.
+HANG_SECONDS = 600
 EDGES = [0, 1, -1, 2, 3, 7, 64, 255, 2**31 - 1, 2**31, 2**32, 2**40, 2**62, 2**63 - 1, -(2**63), 2**64]
 ODDITIES = [None, True, False, "", "x", "\ud800", 0.5, "nan", [], [[]], {}, {"slot": 0}, "float64", "bool"]
 
@@ -153,7 +155,7 @@ def check(seed, folder, backends=("numpy", "native"), allow=lambda seconds: None
     """What became of one mutant: "refused", "ran", "failed" or "slow". Any other end raises."""
     rng = random.Random(seed)
     path = Path(folder, f"{seed}.glift")
-    path.write_bytes(mutate(original(rng.randrange(RANDOM_MODELS + 50 * bool(SAMPLES))), rng))
+    path.write_bytes(mutate(original(rng.randrange(RANDOM_MODELS + 50)), rng))
     try:
         allow(LOAD_SECONDS)
         model, predictors = read_model(path), [Predictor(path, backend) for backend in backends]
@@ -179,16 +181,19 @@ def work(seeds, pipe):
     def interrupt(*_):
         raise OutOfTime
 
+    def allow(seconds):
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
-    signal.signal(signal.SIGALRM, interrupt)
+    signal.signal(signal.SIGPROF, interrupt)
     for seed in seeds:
         with tempfile.TemporaryDirectory() as folder:
             try:
-                outcome = check(seed, folder, allow=signal.alarm)
+                outcome = check(seed, folder, allow=allow)
             except BaseException:
                 outcome = "FAULT"
                 print(f"seed {seed}\n{traceback.format_exc(limit=-4)}", flush=True)
-            signal.alarm(0)
+            allow(0)
         pipe.send(outcome)
 
 
@@ -203,7 +208,7 @@ def main(count, first_seed=0):
             theirs.close()
             for seed in seeds:
                 try:
-                    outcome = ours.recv() if ours.poll(2 * LOAD_SECONDS) else "HANG"
+                    outcome = ours.recv() if ours.poll(HANG_SECONDS) else "HANG"
                 except EOFError:
                     outcome = "CRASH"
                 outcomes[outcome] += 1

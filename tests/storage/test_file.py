@@ -1,7 +1,9 @@
 """The `.glift` file: what is written comes back, and what is damaged or edited is refused."""
 
+import cProfile
 import errno
 import json
+import pstats
 import re
 import subprocess
 import sys
@@ -14,7 +16,7 @@ import safetensors.numpy
 from graphlift_runtime import ModelError, Predictor, ops
 from graphlift_runtime.builder import Builder
 from graphlift_runtime.errors import Location
-from graphlift_runtime.ir import DTYPES, FLOAT32, OPS, Poly, Symbol, TensorType
+from graphlift_runtime.ir import DTYPES, FLOAT32, OPS, Block, Poly, Symbol, TensorType
 from graphlift_runtime.storage import Method, Model, Slot, container, limits, read_model, write_model
 from graphlift_runtime.storage.attributes import annotations_of
 from tests.fuzz import saved_files
@@ -111,6 +113,37 @@ def test_the_exporters_folders_stay_out_of_the_file(file, path, tmp_path):
     assert (tmp_path / "other.glift").read_bytes() == path.read_bytes()
     assert b"someone" not in path.read_bytes()
     assert read_model(path).source == {("net.py", 7): "y"}
+
+
+def wide(count):
+    """A branch, a loop and a `concat`, each of `count` values with sizes of their own."""
+    builder = Builder()
+    test = builder.constant(False)
+    xs = [builder.input(TensorType(FLOAT32, (1, Symbol(f"n{n}").dim)), f"x{n}") for n in range(count)]
+    merged = builder.cond(test, Block(results=xs), Block(results=[*xs[1:], xs[0]]))
+    body = builder.loop_body([TensorType(FLOAT32, (1, None))] * count)
+    body.results = [test, *body.params]
+    program = builder.finish([builder.emit(ops.Concat(0), *builder.loop(test, merged, body))])
+    return Model({"forward": Method.flat(program)}, {})
+
+
+def deep(count):
+    builder = Builder()
+    x, test = builder.input(TensorType(FLOAT32, (Symbol("n").dim,)), "x"), builder.constant(False)
+    for _ in range(count):
+        (x,) = builder.cond(test, Block(results=[x]), Block(results=[builder.emit(ops.Concat(0), x, x)]))
+    return Model({"forward": Method.flat(builder.finish([x]))}, {})
+
+
+@pytest.mark.parametrize("model", [wide, deep])
+def test_the_calls_to_save_and_load_grow_as_the_program_does(model, path):
+    def calls(built):
+        with cProfile.Profile() as profile:
+            write_model(built, path)
+            read_model(path)
+        return pstats.Stats(profile).total_calls
+
+    assert calls(model(400)) < 11 * calls(model(40))
 
 
 # Damage

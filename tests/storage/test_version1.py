@@ -6,6 +6,16 @@ import numpy as np
 import pytest
 
 from graphlift_runtime import Predictor
+from graphlift_runtime.ir import OPS
+from graphlift_runtime.storage import read_model
+
+FILES = sorted(Path(__file__).with_name("version1").glob("*.glift"))
+
+
+def test_every_op_is_in_a_file():
+    """An op's name and fields are part of the format. A new op gets a new file; the others never change."""
+    methods = [method for path in FILES for method in read_model(path).methods.values()]
+    assert {node.op.name for method in methods for node in method.program.body.walk()} == set(OPS)
 
 
 def entries(arrays, prefix):
@@ -13,9 +23,8 @@ def entries(arrays, prefix):
 
 
 @pytest.mark.parametrize("backend", ["native", "numpy"])
-@pytest.mark.parametrize("name", ["algebra", "arithmetic", "decoder", "lists", "vision"])
-def test_a_version_1_file_gives_its_results(name, backend):
-    path = Path(__file__).with_name("version1") / name
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_a_version_1_file_gives_its_results(path, backend):
     with np.load(path.with_suffix(".npz")) as file:
         recorded = dict(file)
     for method, compiled in Predictor(path, backend).methods.items():
