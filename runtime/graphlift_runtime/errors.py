@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 
@@ -11,6 +12,15 @@ class Location(NamedTuple):
     file: str
     line: int
     function: str = ""
+
+    @property
+    def file_name(self) -> str:
+        """Without its folders, after either kind of slash, and as text that can be stored."""
+        return PureWindowsPath(self.file).name.encode(errors="replace").decode()
+
+    @property
+    def short(self) -> str:
+        return f"{self.file_name}:{self.line}"
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"

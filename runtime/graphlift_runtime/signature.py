@@ -101,24 +101,27 @@ def describe(value: Value) -> str:
 
 
 def to_array(given: Any, value: Value) -> np.ndarray:
-    """`given` in the input's dtype. Floats may change width; an integer must stay the same number."""
-    dtype = value.type.dtype
-    if type(given) is np.ndarray and given.dtype == dtype:
+    if type(given) is np.ndarray and given.dtype == value.type.dtype:
         return given
+    return convert_array(given, value.type.dtype, f"input `{value.name}`")
+
+
+def convert_array(given: Any, dtype: np.dtype, subject: str) -> np.ndarray:
+    """`given` in `dtype`. Floats may change width; an integer must stay the same number."""
     try:
         array = np.asarray(given)
     except ValueError as error:
-        raise ModelError(f"input `{value.name}` is not an array: {error}") from None
+        raise ModelError(f"{subject} is not an array: {error}") from None
     kinds = array.dtype.kind.replace("u", "i") + dtype.kind.replace("u", "i")
     is_untyped = not _is_array(given) and (kinds in ("if", "ic", "fc") or array.size == 0)
     if kinds[0] != kinds[1] and not is_untyped:
-        raise ModelError(f"input `{value.name}` has dtype {array.dtype.name}; the model takes {dtype}")
+        raise ModelError(f"{subject} has dtype {array.dtype.name}; the model takes {dtype}")
     with np.errstate(over="ignore"):
         converted = array.astype(dtype)
     is_kept = converted == array if kinds[0] in "bi" else np.isinf(converted) == np.isinf(array)
     if not np.all(is_kept):
         lost = array[~np.asarray(is_kept)].flat[0]
-        raise ModelError(f"input `{value.name}` holds {lost}, which does not fit the model's {dtype}")
+        raise ModelError(f"{subject} holds {lost}, which does not fit the model's {dtype}")
     return converted
 
 

@@ -64,6 +64,16 @@ def test_run_takes_npy_files_as_numpy_saves_them(graphlift, saved, dtype, order)
         }
 
 
+def test_run_keeps_outputs_whose_names_clash(graphlift):
+    def f(x):
+        return {"a": [x + n for n in range(x.shape[0])], "a.0": -x}
+
+    jit.save(f, "f", [InputSpec([None])])
+    assert graphlift("run f --input x=[4] --backend numpy -o out.npz").status == 0
+    with np.load("out.npz") as results:
+        assert {k: v.tolist() for k, v in results.items()} == {"a.0": [4], "a.0#1": [-4]}
+
+
 def test_run_prints_the_outputs(graphlift, saved):
     out = graphlift("run pick --input x=[[1,2]] --input ids=[0] --backend numpy").out
     assert out == "file: float32[1, 2]\n[[1. 2.]]\nparts.0: float32[]\n3.0\nparts.1: int32[1]\n[0]\n"
@@ -78,6 +88,7 @@ def test_run_prints_the_outputs(graphlift, saved):
         ("--input ids=[4294967296] --input x=[[1,2]]", 1, "holds 4294967296"),
         ("--input ids=[5] --input x=[[1,2]]", 1, "test_commands.py:"),
         ("--input x=absent.npy", 1, "absent.npy: No such file"),
+        ("--input x=~nobody-at-all/x.npy", 1, "x.npy: No such file"),
         ("--input x=objects.npy", 1, "not a .npy file of numbers"),
         ("--input x=cut.npy", 1, "not a .npy file of numbers"),
         ("--method decode", 1, "no method `decode`; it has forward"),

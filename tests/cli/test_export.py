@@ -1,6 +1,9 @@
 """`graphlift export`: targets, weights, the check against the original, and bad input."""
 
 import codecs
+import os
+import stat
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +60,33 @@ def test_inputs_go_by_name_and_defaults_stay(graphlift):
     assert status == 0 and out.startswith("wrote") and predict([1, 2], 10, 3) == [7, 17]
 
 
+def test_a_default_that_is_an_array_is_no_input(graphlift):
+    write("m.py", "import paddle\ndef f(x, mask=paddle.arange(2), k=3):\n    return x * mask * k\n")
+    line = "export m.py:f --input 'x:int64[2]' -o out.glift"
+    assert graphlift(line).status == 0 and predict([5, 5]) == [0, 15]
+    assert "f needs `mask`" in graphlift(f"{line} --input 'k:int64[]'").err
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        ({"count": np.int64([2**32])}, "`count` holds 4294967296"),
+        ({"fc.bias": np.float64([1e300, 0])}, "`fc.bias` holds 1e+300"),
+        ({"fc.bias": np.uint16([16256, 0])}, "`fc.bias` has dtype uint16"),  # the bits of bfloat16
+        ({"tied": np.float32([0, 11])}, "`fc.bias` and `tied` differ"),
+    ],
+)
+def test_weights_never_change_on_the_way_in(graphlift, net, change, message):
+    more = "net = Net()\nnet.tied = net.fc.bias\nnet.register_buffer('count', paddle.ones([1], 'int32'))\n"
+    write("net.py", net + more)
+    state = {"fc.weight": WEIGHTS["fc.weight"].astype(">f8", "F"), "fc.bias": [0.0, 10], "count": [7]}
+    line = f"export net.py:net {X} --weights w.npz --no-compare -o out.glift"
+    np.savez("w.npz", **state)
+    assert graphlift(line).status == 0 and predict([[1, 2, 3]]) == [[4, 15]]
+    np.savez("w.npz", **state | change)
+    assert message in graphlift(line).err
+
+
 def test_a_function_without_inputs(graphlift):
     write("m.py", "import paddle\ndef f():\n    return paddle.arange(3)\n")
     assert graphlift("export m.py:f -o out.glift").status == 0 and predict() == [0, 1, 2]
@@ -97,14 +127,55 @@ def test_model_files_as_people_save_them(graphlift, name, content):
         assert (predict([1, 2]), predict([-1])) == ([2, 4], [-1])
 
 
+@pytest.mark.parametrize("init", [None, "", "from .parts import f"])
 @pytest.mark.parametrize(
-    "files", [{"__init__.py": "", "m.py": "from .parts import f"}, {"m.py": "from parts import f"}]
+    "file, origin",
+    [
+        ("zoo/m.py", "parts"),
+        ("zoo/m.py", ".parts"),
+        ("zoo/m.py", "zoo.parts"),
+        ("zoo/deeper/m.py", "..parts"),
+        ("zoo/../zoo/m.py", ".parts"),
+        ("v1.2/m.v2.py", ".parts"),
+        ("json/m.py", ".parts"),
+    ],
 )
-def test_a_model_imports_its_neighbours(graphlift, files):
-    for name, text in {**files, "parts.py": DOUBLE}.items():
-        write(f"zoo/{name}", text)
-    assert graphlift("export zoo/m.py:f --input 'x:float32[?]' -o out.glift").status == 0
+def test_a_model_imports_its_neighbours(graphlift, file, origin, init):
+    folder = file.partition("/")[0]
+    write(f"{folder}/parts.py", DOUBLE)
+    write(file, f"from {origin} import f")
+    if init is not None:
+        write(f"{folder}/__init__.py", init)
+    assert graphlift(f"export {file}:f --input 'x:float32[?]' -o out.glift").status == 0
     assert predict([1]) == [2]
+
+
+def test_a_script_that_reads_its_arguments_and_changes_folder(graphlift, net, tmp_path):
+    write("zoo/m.py", f"import argparse, os\nargparse.ArgumentParser().parse_args()\nos.chdir('zoo')\n{net}")
+    np.savez("w.npz", **WEIGHTS)
+    assert graphlift(f"export zoo/m.py:Net {X} --weights w.npz -o out.glift").status == 0
+    os.chdir(tmp_path)
+    assert predict([[1, 2, 3]]) == [[4, 15]]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take only names that are text")
+def test_a_file_name_that_is_not_text(graphlift):
+    name = os.fsdecode(b"caf\xe9")
+    write(f"{name}.py", DOUBLE)
+    assert graphlift(f"export '{name}.py:f' {X} -o '{name}.glift'").status == 0
+    assert graphlift(f"show '{name}.glift' --html out.html").status == 0
+    assert "caf?.py:3" in Path("out.html").read_text("utf-8")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs permissions and pipes")
+def test_a_private_file_stays_private_and_a_pipe_stays_a_pipe(graphlift, net):
+    Path("out.glift").touch(0o600)
+    assert graphlift(f"export net.py:Net {X} --no-compare -o out.glift").status == 0
+    assert stat.S_IMODE(Path("out.glift").stat().st_mode) == 0o600
+    os.mkfifo("pipe.glift")
+    assert "cannot be replaced" in graphlift(f"export net.py:Net {X} -o pipe.glift").err
+    assert Path("pipe.glift").is_fifo()
+    assert "net.py/out.glift: Not a directory" in graphlift(f"export net.py:Net {X} -o net.py/out.glift").err
 
 
 def test_onnx(graphlift, net):
@@ -114,6 +185,15 @@ def test_onnx(graphlift, net):
     assert status == 0 and "the same results" in err
     (y,) = onnxruntime.InferenceSession("out.onnx").run(None, {"x": np.float32([[1, 2, 3]])})
     assert y.tolist() == [[4, 15]]
+
+
+def test_onnx_names(graphlift, tmp_path):
+    pytest.importorskip("onnxruntime")
+    write("m.py", "def f(x):\n    assert x.max() < 9\n    return {'x': x * 2}\n\ndef g(x):\n    pass\n")
+    assert "the same results" in graphlift(f"export m.py:f {X} -o out.onnx").err
+    content = Path("out.onnx").read_bytes()
+    assert b"m.py:2: " in content and tmp_path.name.encode() not in content
+    assert "must give a tensor" in graphlift(f"export m.py:g {X} -o out.onnx").err
 
 
 def test_narrowing_drops_the_dead_branch(graphlift, net):
@@ -189,6 +269,7 @@ FAULTY_FILES = {
     "quits.py": "import sys\nsys.exit(0)\n",
     "clock.py": "import time\ndef f(x):\n    return x * time.time()\n",
     "state.py": "import paddle\ntotal = paddle.zeros([])\ndef f(x):\n    return total.add_(x.sum())\n",
+    "builtin.py": "f = max\n",
     "junk.npz": "junk",
     "junk.safetensors": "junk",
     "junk.pdparams": "junk",
@@ -205,6 +286,7 @@ FAULTY_FILES = {
         (f"clock.py:f {X}", 1, "[unknown-call]"),
         (f"state.py:f {X}", 1, "state.py:3, in f"),
         (f"net.py:nn.Layer {X}", 1, "defines no forward method"),
+        (f"builtin.py:f {X}", 1, "cannot tell the parameters of f"),
         (f"net.py:Nett {X}", 1, "has no `Nett`; it defines Net"),
         (f"net.py:Net {X} --init depth=3", 1, "unexpected keyword argument 'depth'"),
         ("net.py:Net", 1, "Net needs `x`"),
@@ -222,6 +304,7 @@ FAULTY_FILES = {
         ("net.py:Net --input x", 2, "expected NAME:DTYPE[SIZES]"),
         ("net.py:Net --input 'x:float[3]'", 2, "the dtype must be one of"),
         ("net.py:Net --input 'x:float32[1.5]'", 2, "the size '1.5'"),
+        ("net.py:Net --input 'x:float32[9999999999,9999999999]'", 2, "1,099,511,627,776 elements"),
         (f"net.py:Net {X} {X}", 2, "`x` is given twice"),
         (f"net.py:Net {X} --init width=wide", 2, "Python literal"),
         (f"net.py:Net {X} --weights net.py", 2, "must end in .pdparams"),

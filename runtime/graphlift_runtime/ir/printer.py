@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Iterable
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -66,7 +65,7 @@ class Printer:
             line = indent + self.heading(node) + (" {" if node.blocks else "")
             if node.location and node.location != self._location:
                 self._location = node.location
-                line = f"{line:<{COMMENT_COLUMN}}  # {PurePath(node.location.file).name}:{node.location.line}"
+                line = f"{line:<{COMMENT_COLUMN}}  # {node.location.short}"
             self.lines.append(line)
             for position, nested in enumerate(node.blocks, start=1):
                 self.block(nested, indent + "  ", "continue_if" if node.op.name == "while" else "yield")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable, Sequence
-from pathlib import PureWindowsPath
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ def encode_model(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         }
         for name, method in model.methods.items()
     }
-    short = short_file_names(place.file for place in encoder.locations)
+    short = _short_file_names(encoder.locations)
     locations = [
         [short[file], line, function, model.source.get((file, line), "")]
         for file, line, function in encoder.locations
@@ -41,11 +41,11 @@ def encode_model(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     return document, {**model.weights, **encoder.attributes.arrays}
 
 
-def short_file_names(paths: Iterable[str]) -> dict[str, str]:
+def _short_file_names(locations: Iterable[Location]) -> dict[str, str]:
     """A distinct name for each file, which tells nothing of the exporter's folders."""
     owners: dict[str, str] = {}
-    for path in dict.fromkeys(paths):
-        file = PureWindowsPath(path)  # which splits at either kind of slash
+    for path, location in {location.file: location for location in locations}.items():
+        file = PurePosixPath(location.file_name)
         names = itertools.chain([file.name], (f"{file.stem}~{n}{file.suffix}" for n in itertools.count(2)))
         owners[next(name for name in names if name not in owners)] = path
     return {path: name for name, path in owners.items()}

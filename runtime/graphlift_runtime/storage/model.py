@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -46,14 +46,11 @@ class Method:
     def output_names(self) -> list[str]:
         """Outputs in a dict take its keys, joined by dots where nested; others are out0, out1..."""
         names: dict[int, str] = {}
-        uses: collections.Counter[str] = collections.Counter()
         for path, leaf in leaves(self.outputs):
             if isinstance(leaf, Slot):
                 is_keyed = any(isinstance(key, str) for key in path)
-                name = ".".join(map(str, path)) if is_keyed else f"out{leaf.index}"
-                names[leaf.index] = f"{name}#{uses[name]}" if uses[name] else name
-                uses[name] += 1
-        return [names[index] for index in range(len(names))]
+                names[leaf.index] = ".".join(map(str, path)) if is_keyed else f"out{leaf.index}"
+        return distinct_names(names[index] for index in range(len(names)))
 
 
 @dataclass
@@ -91,6 +88,19 @@ class Model:
 
     def weights_of(self, method: Method) -> list[np.ndarray]:
         return [self.weights[str(weight.name)] for weight in method.program.weights]
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """A name that is taken gets `#1`, `#2` and so on."""
+    found: dict[str, None] = {}
+    repeats: collections.Counter[str] = collections.Counter()
+    for name in names:
+        free = name
+        while free in found:
+            repeats[name] += 1
+            free = f"{name}#{repeats[name]}"
+        found[free] = None
+    return list(found)
 
 
 def leaves(tree: Tree, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:

@@ -8,7 +8,6 @@ import statistics
 import time
 from collections import Counter
 from collections.abc import Callable
-from pathlib import PurePath
 from typing import Any
 
 from graphlift_runtime.backends import backend_name, compile_program
@@ -65,4 +64,4 @@ def _duration(seconds: float) -> str:
 def _line(model: Model, location: Location | None) -> tuple[str, str]:
     if location is None:
         return "", ""
-    return f"{PurePath(location.file).name}:{location.line}", model.source.get(location[:2], "").strip()
+    return location.short, model.source.get(location[:2], "").strip()

@@ -5,11 +5,9 @@ from __future__ import annotations
 import enum
 import io
 import sys
-import zipfile
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 from rich.filesize import decimal
 
@@ -28,6 +26,7 @@ from .narrowing import narrow
 from .options import check_output, parse_arguments, parse_specs, read_arrays
 from .page import render_page
 from .plain import PlainModel
+from .results import flattened, write_npz
 from .summary import counted, print_summary
 from .targets import load_target
 
@@ -123,6 +122,7 @@ def export(
     graphlift export net.glift --input 'x:float32[1,3]' -o fixed.glift
     """
     check_output(output, Path(target), SUFFIX, ONNX_SUFFIX)
+    destination = output.absolute()  # the model's code may change the current folder
     given, arrays = parse_specs(specs), read_arrays(example, "--example")
     if Path(target).suffix in MODEL_SUFFIXES:
         if init or weights:
@@ -130,16 +130,16 @@ def export(
         saved = load_model(target)
         model = narrow(saved, given)
         original = CompiledMethod(saved, saved.main, "numpy")
-        export_model(model, output, (lambda inputs: original(*inputs)) if compare else None, arrays)
+        export_model(model, destination, (lambda inputs: original(*inputs)) if compare else None, arrays)
     else:
         loaded = load_target(target, parse_arguments(init), given, weights)
         model = loaded.to_model()
-        export_model(model, output, PlainModel(loaded, model.main) if compare else None, arrays)
+        export_model(model, destination, PlainModel(loaded, model.main) if compare else None, arrays)
         if loaded.layer is not None and loaded.layer.parameters() and not weights:
             note(
                 f"note: no --weights were given, so the file has the values that {loaded.name} was built with"
             )
-    print(f"wrote {output} ({decimal(output.stat().st_size)})")
+    print(f"wrote {output} ({decimal(destination.stat().st_size)})")
 
 
 @app.command()
@@ -168,17 +168,9 @@ def run(
     predictor = Predictor(model, backend.value)
     if method and method not in predictor.methods:
         raise Fault(f"the model has no method `{method}`; it has {', '.join(predictor.methods)}")
-    results: dict[str, np.ndarray] = {}
-    for name, result in (predictor.methods[method] if method else predictor).run(**arrays).items():
-        results |= (
-            {f"{name}.{i}": x for i, x in enumerate(result)} if isinstance(result, list) else {name: result}
-        )
+    results = flattened((predictor.methods[method] if method else predictor).run(**arrays))
     if output:
-        # Not `np.savez`, which takes an output called `file` for its own argument.
-        with staged(output) as draft, zipfile.ZipFile(draft, "w") as archive:
-            for name, array in results.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, array)
+        write_npz(output, results)
     for name, array in results.items():
         print(f"{name}: {array.dtype}{list(array.shape)}" + ("" if output else f"\n{array}"))
     if output:
@@ -234,7 +226,7 @@ def bench(
 
 def _write_text(path: Path, text: str) -> None:
     with staged(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8", errors="replace")  # a file's name may not be text
     print(f"wrote {path}")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import io
 import linecache
 from collections.abc import Callable
@@ -32,15 +33,9 @@ def export_model(model: Model, output: Path, reference: Reference | None, exampl
     samples = take_samples(method, reference, example, SAMPLE_COUNT) if reference else []
     is_random = any(isinstance(node.op, ops.Seed) for node in method.program.body.walk())
     with staged(output) as draft:
-        reloaded = _write_onnx(model, draft) if output.suffix == ONNX_SUFFIX else _write_glift(model, draft)
-        for sample in samples:
-            try:
-                with contextlib.redirect_stdout(io.StringIO()):
-                    outputs = reloaded([array.copy() for array in sample.inputs])
-            except RunError as error:
-                raise Fault(f"on {sample.describe(method)}, only the exported model fails: {error}") from None
-            if reference and not is_random:
-                _compare(model, outputs, sample, reference)
+        write = _write_onnx if output.suffix == ONNX_SUFFIX else _write_glift
+        _check(model, write(model, draft), samples, None if is_random else reference)
+        gc.collect()  # lets go of the draft: Windows cannot rename a file that is mapped
     if samples:
         sizes = "; ".join(dict.fromkeys(sample.describe(method) for sample in samples))
         if is_random:
@@ -49,6 +44,17 @@ def export_model(model: Model, output: Path, reference: Reference | None, exampl
             )
         else:
             note(f"checked: the same results as the original on {sizes}")
+
+
+def _check(model: Model, reloaded: Reloaded, samples: list[Sample], reference: Reference | None) -> None:
+    for sample in samples:
+        try:
+            with contextlib.redirect_stdout(io.StringIO()):
+                outputs = reloaded([array.copy() for array in sample.inputs])
+        except RunError as error:
+            raise Fault(f"on {sample.describe(model.main)}, only the exported model fails: {error}") from None
+        if reference:
+            _compare(model, outputs, sample, reference)
 
 
 def _write_glift(model: Model, path: Path) -> Reloaded:
@@ -65,11 +71,12 @@ def _write_onnx(model: Model, path: Path) -> Reloaded:
     except ModuleNotFoundError as error:
         raise Fault(f"ONNX export needs {error.name}: pip install 'graphlift[onnx]'") from None
     write_onnx(model, path)
+    session = functools.cache(lambda: onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]))
 
     def run(inputs: list[np.ndarray]) -> list[Any]:
         try:
-            session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-            return session.run(None, dict(zip(model.main.input_names, inputs)))
+            names = [given.name for given in session().get_inputs()]
+            return session().run(None, dict(zip(names, inputs)))
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise RunError(f"ONNX Runtime says: {error}") from error
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import math
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +14,7 @@ import numpy as np
 import typer
 
 from graphlift_runtime.storage.attributes import DTYPE_NAMES
-from graphlift_runtime.storage.limits import MAX_RANK
+from graphlift_runtime.storage.limits import MAX_ELEMENTS, MAX_RANK
 
 from ..tracing.spec import InputSpec
 from .faults import Fault
@@ -43,6 +45,8 @@ def _parse_spec(text: str) -> tuple[str, InputSpec]:
             raise malformed(f"the size {size!r} must be a whole number, a name or ?")
     if len(shape) > MAX_RANK:
         raise malformed(f"there are more than {MAX_RANK} sizes")
+    if math.prod(size for size in shape if isinstance(size, int) and size) > MAX_ELEMENTS:
+        raise malformed(f"there are more than {MAX_ELEMENTS:,} elements")
     return match["name"], InputSpec(shape, match["dtype"], match["name"])
 
 
@@ -62,7 +66,7 @@ def read_arrays(texts: Iterable[str] | None, option: str) -> dict[str, Any]:
 
 
 def _read_npy(path: Path) -> np.ndarray:
-    with path.expanduser().open("rb") as file:
+    with open(os.path.expanduser(path), "rb") as file:
         try:
             return np.lib.format.read_array(file, allow_pickle=False)
         except Exception as error:  # NumPy parses the header as Python, which fails in many ways
@@ -82,7 +86,7 @@ def _assignments(texts: Iterable[str] | None, option: str) -> dict[str, str]:
 def _literal(text: str, option: str, hint: str) -> Any:
     try:
         return ast.literal_eval(text)
-    except (SyntaxError, ValueError, TypeError):
+    except (SyntaxError, ValueError, TypeError, RecursionError):
         raise typer.BadParameter(f"cannot read {text!r}: {hint}", param_hint=option) from None
 
 

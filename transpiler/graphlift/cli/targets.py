@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 import functools
-import importlib
-import importlib.machinery
-import importlib.util
 import inspect
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import typer
 
-from graphlift_runtime.storage import Model
+from graphlift_runtime.storage import Model, leaves
 
-from .. import install_as_paddle
 from ..jit import StaticFunction
 from ..jit.save import layer_of, to_model
 from ..nn import Layer
+from ..tensor.core import Tensor
 from ..tracing.spec import InputSpec
 from .faults import Fault, users_code
-from .weights import load_weights
+from .importing import import_file
+from .weights import read_weights, set_weights
 
 
 @dataclass
@@ -45,6 +43,7 @@ def load_target(text: str, init: dict[str, Any], specs: dict[str, InputSpec], we
     file, _, name = text.rpartition(":")
     if not file or not all(part.isidentifier() for part in name.split(".")):
         raise typer.BadParameter(f"expected FILE:NAME, such as model.py:Net, not {text!r}")
+    arrays = read_weights(weights) if weights else None
     found = _member(import_file(Path(file)), name, file)
     if inspect.isclass(found) or init or _is_factory(found, specs):
         with users_code(f"cannot build {name} (its arguments are given with --init)"):
@@ -55,38 +54,11 @@ def load_target(text: str, init: dict[str, Any], specs: dict[str, InputSpec], we
             raise Fault(f"{name}() gives a {type(built).__name__}, not a Layer")
     if (layer := layer_of(found)) is not None:
         layer.eval()
-    if weights:
+    if arrays is not None:
         if layer is None:
             raise Fault(f"{name} is a plain function, so it takes no --weights")
-        load_weights(layer, weights)
+        set_weights(layer, arrays)
     return Target(name, found, _arrange(specs, found, name))
-
-
-def import_file(path: Path) -> ModuleType:
-    """Import a file as `python -m` would find it: it sees its neighbours, and its package if it has one."""
-    if not path.is_file():
-        raise Fault(f"there is no file {path}")
-    file = path.absolute()
-    root, packages = file.parent, list[str]()
-    while (root / "__init__.py").is_file():
-        packages.insert(0, root.name)
-        root = root.parent
-    name = ".".join(packages if packages and file.stem == "__init__" else [*packages, file.stem])
-    sys.path.insert(0, str(root))
-    install_as_paddle()
-    with users_code(f"cannot import {path}"):
-        if packages:
-            sys.path.append(str(file.parent))
-            return importlib.import_module(name)
-        # By path, since the name may have a dot in it or be taken, as `code` or `types` is.
-        name = name.replace(".", "_") + (
-            "_" if name in sys.modules or name in sys.stdlib_module_names else ""
-        )
-        loader = importlib.machinery.SourceFileLoader(name, str(file))
-        spec: Any = importlib.util.spec_from_loader(name, loader)
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        loader.exec_module(module)
-        return module
 
 
 def _member(module: ModuleType, name: str, file: str) -> Any:
@@ -131,13 +103,25 @@ def _arrange(specs: dict[str, InputSpec], target: Any, name: str) -> list[Any]:
         return list(declared)
     if getattr(_plain(target), "__func__", None) is Layer.forward:
         raise Fault(f"{name} defines no forward method")
-    parameters = inspect.signature(_plain(target)).parameters
+    with users_code(f"cannot tell the parameters of {name}"):
+        parameters = inspect.signature(_plain(target)).parameters
     positional = {key: p for key, p in parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD}
     extra = [key for key in specs if key not in positional]
     if extra and all(p.kind != p.VAR_POSITIONAL for p in parameters.values()):
         raise Fault(f"{name} has no positional parameter `{extra[0]}`; it takes ({', '.join(parameters)})")
-    if missing := [key for key, p in positional.items() if key not in specs and p.default is p.empty]:
+    # In a spec an array stands for an input, so a default that holds one is kept only by leaving it out.
+    unspelled = [key for key, p in positional.items() if key not in specs and _holds_array(p.default)]
+    while unspelled and not extra and unspelled[0] in positional and next(reversed(positional)) not in specs:
+        positional.popitem()
+    missing = [
+        k for k, p in positional.items() if k not in specs and (p.default is p.empty or k in unspelled)
+    ]
+    if missing:
         raise Fault(
             f"{name} needs `{missing[0]}`: describe it, as in --input '{missing[0]}:float32[batch,3]'"
         )
     return [specs.get(key, p.default) for key, p in positional.items()] + [specs[key] for key in extra]
+
+
+def _holds_array(default: Any) -> bool:
+    return any(isinstance(leaf, Tensor | np.ndarray) for _, leaf in leaves(default))

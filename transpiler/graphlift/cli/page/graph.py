@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from pathlib import PurePath
 
 from graphlift_runtime import ops
 from graphlift_runtime.errors import Location
@@ -91,7 +90,7 @@ class Graph:
             return tag("div", kind="source")
         self._location = location
         text = self._source.get(location[:2], "").strip()
-        place = tag("span", f"{PurePath(location.file).name}:{location.line}", kind="place")
+        place = tag("span", location.short, kind="place")
         return tag("div", place, tag("span", text), kind="source first", title=f"in {location.function}")
 
 

@@ -138,7 +138,7 @@ class Graph:
         names = [wire.name if wire else "" for wire in inputs]
         node = helper.make_node(kind, names, [wire.name for wire in outputs], outputs[0].name, **attributes)
         if self.location:
-            node.doc_string = f"{self.location.file.rpartition('/')[2]}:{self.location.line}"
+            node.doc_string = self.location.short
         self.scope.nodes.append(node)
 
     def op(self, kind: str, *operands: Any, dtype: np.dtype | None = None, **attributes: Any) -> Wire:
@@ -168,7 +168,7 @@ class Graph:
         ONNX has no assertion, so this reads past the end of a tensor, in a node named by the message.
         """
         if ("check", holds) not in self._made:
-            text = f"{self.location}: {message}" if self.location else message
+            text = f"{self.location.short}: {message}" if self.location else message
             passed = self._made["check", holds] = self.wire(text, BOOL)
             position = self.op("Reshape", (~holds).to(INT64), self.ints([]))
             self.add("Gather", [self.constant([True]), position], [passed])

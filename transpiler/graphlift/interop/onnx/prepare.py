@@ -41,6 +41,8 @@ def _obstacles(program: Program) -> Iterator[tuple[Location | None, str, str]]:
             yield node.location, node.op.name, NO_MAPPING[type(node.op)]
         elif is_complex(node) and not can_split(node.op):
             yield node.location, node.op.name, "products along an axis do not export for complex numbers"
+    if not program.outputs:
+        yield None, "the result", "an ONNX model must give a tensor"
     for value in program.inputs:
         if value.dtype.kind == "c":
             yield None, f"the input {value.name}", AS_PAIRS
