@@ -49,6 +49,9 @@ class Call(Protocol):
         `value` is a scalar, or a vector that runs along the last axis from `index`.
         """
 
+    def expect(self, index: Sequence[Index]) -> None:
+        """Start fetching the memory that a later `store` at `index` will touch. Any index is safe."""
+
     def store_flat(self, row: Index, column: Index, value: Value, mask: Value | None = None) -> None:
         """`store`, where `row` counts through all axes but the last in row-major order."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from graphlift_runtime.ir import Program
 from graphlift_runtime.native import dense
+from graphlift_runtime.native.dense.late_packing import pack_in_products
 from graphlift_runtime.native.executable import Executable
 from graphlift_runtime.native.llvm import Target, host_target
 from graphlift_runtime.native.loops.fusion import merge_nests, tile_nests
@@ -21,6 +22,7 @@ def compile_program(program: Program, target: Target | None = None) -> Executabl
 def plan_program(program: Program, target: Target) -> tuple[Program, Program, Lowered]:
     """The work for bind time, the work for each call, and the latter as fused steps."""
     prepare, main = split_weights(decompose_for_lowering(dense.rewrite(program, target), target))
+    pack_in_products(main.body)
     lowered = lower_program(main, target)
     merge_nests(lowered.body)
     transpose_weights(lowered.body, set(lowered.bound), lowered.transposes)

@@ -99,3 +99,15 @@ def test_infinities_and_nan_stay_in_their_rows_and_columns():
     (x,) = model.inputs()
     x[3, 4], x[30, 20], x[7, 0], model.weights[0][0, 36] = np.inf, np.nan, 0, -np.inf
     model.check([x])
+
+
+@every_target
+@pytest.mark.parametrize("m, k, n", [(50, 333, 270), (301, 70, 260), (640, 90, 300)])
+def test_large_operands_that_change_with_each_call(target, m, k, n):
+    """Threads pack their own panels, unless there are many rows; a transposed left operand is copied."""
+    model = Model()
+    left, rights = swapped(model, model.input(k, m)), (model.input(k, n), swapped(model, model.input(n, k)))
+    added = model.input(m, n)
+    model.finish(*(model.emit(ops.Add(), model.emit(ops.Matmul(), left, x), added) for x in rights))
+    model.check(target=target)
+    assert ("packing_matmul" in model.ops(target)) == (m < 640) and "swap_axes" in model.ops(target)

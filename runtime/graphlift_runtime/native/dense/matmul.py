@@ -20,7 +20,7 @@ from graphlift_runtime.native.dense.indices import (
     unravel_rows,
     volume,
 )
-from graphlift_runtime.native.dense.packing import unzip
+from graphlift_runtime.native.dense.packing import Columns, unzip
 from graphlift_runtime.native.dense.product import Product, Run
 from graphlift_runtime.native.dense.tile import Panel, panel_width
 from graphlift_runtime.native.kernel import Call, View, kernel
@@ -46,6 +46,10 @@ class PackedMatmul(Shaped):
     """`matmul`, with the right operand as `pack` gives it."""
 
 
+class PackingMatmul(Shaped):
+    """`matmul`, in which each thread packs the panels that it needs, so that they never leave its cache."""
+
+
 @attributes
 class FoldedMatmul(Shaped):
     """A view times a packed matrix. The view's first `row_axes` axes count rows, and the rest the depth.
@@ -65,14 +69,18 @@ def packed_panel(packed: View, leading: Sequence[Index], number: Index) -> Panel
 
 
 class _Matmul(Product):
-    def __init__(self, call: Call, is_packed: bool) -> None:
+    has_long_runs = True
+
+    def __init__(self, call: Call) -> None:
         left, right = call.node.inputs
+        is_packed, packs = (isinstance(call.node.op, kind) for kind in (PackedMatmul, PackingMatmul))
         *batch, rows, columns = call.node.outputs[0].shape
         if is_packed:
             width = right.shape[-1]
         else:
             width = panel_width(call.b.target, left.dtype.itemsize, (rows, columns))
-        super().__init__(call, (dims.product(batch), rows, left.shape[-1], columns), width, is_packed)
+        shape = dims.product(batch), rows, left.shape[-1], columns
+        super().__init__(call, shape, width, is_packed or packs, packs_panels=packs)
         self.leading = [call.dim(size) for size in batch]
 
     @contextmanager
@@ -87,6 +95,14 @@ class _Matmul(Product):
         if self.is_packed:
             return packed_panel(right, leading, number)
         return Panel(broadcast_at(right, leading) + number * self.width, right.strides[-2])
+
+    def source(self, batch: Index, number: Index) -> Columns:
+        right = self.call.inputs[1]
+        start = broadcast_at(right, unravel(batch, self.leading))
+        return Columns(self.b, right, start, number * self.width, self.width)
+
+    def expect(self, batch: Index, row: Index, column: Index) -> None:
+        self.call.expect([*unravel(batch, self.leading), row, column])
 
     def store(self, batch: Index, row: Index, column: Index, value: Value, mask: Value | None) -> None:
         self.call.store([*unravel(batch, self.leading), row, column], value, mask)
@@ -125,10 +141,7 @@ def folded_matmul(call: Call) -> None:
 
 
 @kernel(PackedMatmul, contiguous_axes=lambda node: [0, 3], has_epilogue=True)
-def packed_matmul(call: Call) -> None:
-    _Matmul(call, is_packed=True).emit()
-
-
+@kernel(PackingMatmul, contiguous_axes=lambda node: [0, 0], has_epilogue=True)
 @kernel(
     ops.Matmul,
     accepts=lambda node: node.outputs[0].dtype in MATMUL_DTYPES,
@@ -136,7 +149,7 @@ def packed_matmul(call: Call) -> None:
     has_epilogue=True,
 )
 def matmul(call: Call) -> None:
-    _Matmul(call, is_packed=False).emit()
+    _Matmul(call).emit()
 
 
 @kernel(RowDots, contiguous_axes=lambda node: [1, 1], has_epilogue=True)

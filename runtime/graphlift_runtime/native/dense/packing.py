@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from graphlift_runtime.native.dense.indices import (
     unravel,
     volume,
 )
-from graphlift_runtime.native.kernel import Call, kernel
+from graphlift_runtime.native.kernel import Call, View, kernel
 from graphlift_runtime.native.llvm import Builder, Index, Type, Value
 from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.native.support.pool import parallel_for
@@ -25,6 +24,7 @@ from graphlift_runtime.ops.rules import attributes
 
 # What moving one vector costs, in multiply-adds.
 _MOVE_COST = 6
+_ROWS_AHEAD, _TURNED_SQUARES = 16, 8
 
 
 @attributes
@@ -94,42 +94,76 @@ def _part(b: Builder, size: Index, start: Index, lanes: int) -> Index:
     return lanes if is_exactly(size % lanes, 0) else b.least(size - start, lanes)
 
 
+class Columns:
+    """Up to `width` columns of a matrix, from column `left`, to be copied into a panel."""
+
+    def __init__(self, b: Builder, x: View, start: Value, left: Index, width: int) -> None:
+        assert start.type.pointee
+        self.b, self.start, self.left, self.width = b, start, left, width
+        self.count, (self.down, self.across) = x.dims[-1], x.strides[-2:]
+        self.lanes = b.lanes(start.type.pointee)
+        self.is_whole = is_exactly(self.count % width, 0) and width % self.lanes == 0
+
+    def copy(self, top: Index, bottom: Index, panel: Value) -> None:
+        """Write the rows from `top` to `bottom` at `panel`. Spare columns get zeros or repeat the last."""
+        b, lanes = self.b, self.lanes
+
+        def straight(row: Index, column: Index, mask: Value | None) -> None:
+            at = self.left + column
+            present = None if self.is_whole else b.first_lanes(b.greatest(self.count - at, 0), lanes)
+            source = self.start + row * self.down + at * self.across
+            b.prefetch(source + _ROWS_AHEAD * self.down, 2)
+            b.store(
+                panel + (row - top) * self.width + column, b.load(source, lanes, present, self.across), mask
+            )
+
+        def turned(column: Index, mask: Value | None) -> None:
+            positions = [self.left + column + lane for lane in range(lanes)]
+            positions = [at if self.is_whole else b.least(at, self.count - 1) for at in positions]
+            with b.loop(top, bottom, lanes) as row:
+                starts = [self.start + at * self.across + row for at in positions]
+                for stream in starts:  # more of them than the hardware follows by itself
+                    b.prefetch(stream + 3 * lanes, 2)
+                destination = panel + (row - top) * self.width + column
+                _copy_transposed(b, starts, b.least(bottom - row, lanes), destination, self.width, mask)
+
+        if is_transposed(self.down, self.across):
+            b.vector_loop(self.width, lanes, turned)
+        else:
+            with b.loop(top, bottom) as row:
+                for column in range(0, self.width, lanes):
+                    straight(row, column, b.first_lanes(self.width - column, lanes))
+
+    def prefetch(self, top: Index, rows: int, turn: Index, turns: int) -> None:
+        """Fetch the share that falls to one of `turns` turns, of `rows` rows from `top`."""
+        b, corner = self.b, self.start + top * self.down + self.left * self.across
+        streams, length, step = rows, self.width, self.down
+        if is_transposed(self.down, self.across):
+            streams, length, step = self.width, rows, self.across
+        lines = ceil_div(length, self.lanes) + 1  # a stream need not start with a line
+        share = ceil_div(streams * lines, turns)
+        with b.loop(turn * share, b.least((turn + 1) * share, streams * lines)) as line:
+            b.prefetch(corner + line // lines * step + line % lines * self.lanes, 2)
+
+
+def is_transposed(down: Index, across: Index) -> bool:
+    return is_exactly(down, 1) and not is_exactly(across, 1)
+
+
 @kernel(Pack, contiguous_axes=lambda node: [0])
 def pack(call: Call) -> None:
-    b, (x,), (packed,) = call.b, call.inputs, call.outputs
-    depth, columns = x.dims[-2:]
-    down, across = x.strides[-2:]
-    width, lanes = call.node.op.width, b.lanes(Type.of(call.node.outputs[0].dtype))
-    is_transposed = is_exactly(down, 1) and not is_exactly(across, 1)
-    is_whole = is_exactly(columns % width, 0) and width % lanes == 0
-    panel_axis = len(x.dims) - 1 - call.node.op.depth_axes
-    sizes = (*packed.dims[:-2], ceil_div(depth, lanes))
-    with parallel_for(b, volume(sizes), is_worth_sharing(volume(sizes) * width * _MOVE_COST)) as (item, _):
-        *leading, block = unravel(item, sizes)
-        if not is_transposed:
-            # Across the panels first, which is how the source lies.
-            *leading, block, number = unravel(item, (*x.dims[:-2], sizes[-1], sizes[panel_axis]))
-            leading.insert(panel_axis, number)
-        top, left = block * lanes, leading[panel_axis] * width
-        height = _part(b, depth, top, lanes)
-        source = x.at(*leading[:panel_axis], *leading[panel_axis + 1 :], top)
-        destination = packed.at(*leading, top)
-
-        def copy(row: Index, column: Index, mask: Value | None) -> None:
-            present = None if is_whole else b.first_lanes(b.greatest(columns - left - column, 0), lanes)
-            vector = b.load(source + row * down + (left + column) * across, lanes, present, across)
-            b.store(destination + row * width + column, vector, mask)
-
-        def turn(column: Index, mask: Value | None) -> None:
-            positions = [left + column + lane for lane in range(lanes)]
-            starts = [source + (at if is_whole else b.least(at, columns - 1)) * across for at in positions]
-            _copy_transposed(b, starts, height, destination + column, width, mask)
-
-        if is_transposed:
-            b.vector_loop(width, lanes, turn)
-        else:
-            with b.loop(0, height) as row:
-                b.vector_loop(width, lanes, partial(copy, row))
+    b, (x,), (packed,), width = call.b, call.inputs, call.outputs, call.node.op.width
+    depth, panel_axis = x.dims[-2], len(x.dims) - 1 - call.node.op.depth_axes
+    lanes = b.lanes(Type.of(call.node.outputs[0].dtype))
+    rows = lanes * (_TURNED_SQUARES if is_transposed(*x.strides[-2:]) else 1)
+    # Across the panels first, which is how most sources lie.
+    sizes = (*x.dims[:-2], ceil_div(depth, rows), packed.dims[panel_axis])
+    work = volume(packed.dims) // lanes * _MOVE_COST
+    with parallel_for(b, volume(sizes), is_worth_sharing(work)) as (item, _):
+        *leading, block, number = unravel(item, sizes)
+        top = block * rows
+        panel = packed.at(*leading[:panel_axis], number, *leading[panel_axis:], top)
+        Columns(b, x, x.at(*leading), number * width, width).copy(top, b.least(top + rows, depth), panel)
 
 
 @kernel(SwapAxes, contiguous_axes=lambda node: [1])

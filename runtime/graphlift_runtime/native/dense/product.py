@@ -6,13 +6,14 @@ tiles of the block pass over it, and meanwhile they fetch the panel that comes n
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import NamedTuple
 
 from graphlift_runtime.ir import Dim
 from graphlift_runtime.native.dense.indices import ceil_div, is_worth_sharing, only_if, unravel
+from graphlift_runtime.native.dense.packing import Columns
 from graphlift_runtime.native.dense.tile import (
     Panel,
     Span,
@@ -33,6 +34,8 @@ from graphlift_runtime.native.support.pool import parallel_for
 _MOST_INLINED_VECTORS = 8
 # So is any tile of a large product this shallow, where the trip through memory would show.
 _MOST_INLINED_DEPTH, _LEAST_INLINED_TILES = 24, 100
+_MOST_BLOCK_TILES = 48
+_PARTS = 8
 
 
 class Run(NamedTuple):
@@ -52,14 +55,19 @@ class _Block(NamedTuple):
     last: Index
     panel: Index
     sums: Value
+    own_panel: Value | None
 
 
 class Product:
     """A stack of `batch` products of `[rows, depth]` by `[depth, columns]`, in panels `width` wide.
 
     A subclass says where the operands and the result are. The depth is cut only at multiples of `grain`.
-    With `is_alone`, the product is a small part of one thread's work.
+    With `is_alone`, the product is a small part of one thread's work. With `packs_panels`, a thread packs
+    each panel for itself just before it is used.
     """
+
+    # Whether `runs` is cheap to open, for any part of the depth.
+    has_long_runs = False
 
     def __init__(
         self,
@@ -69,6 +77,7 @@ class Product:
         is_packed: bool,
         grain: int = 1,
         is_alone: bool = False,
+        packs_panels: bool = False,
     ) -> None:
         self.call, self.b, self.width, self.is_packed = call, call.b, width, is_packed
         self.is_alone = is_alone
@@ -89,14 +98,21 @@ class Product:
 
         # Where all the panels stay in L2, a block's rows stay in L1. Otherwise they take half of L2.
         tile_bytes = max(depth, 1) * self.height * size
-        self.is_resident = depth * columns * size <= target.l2_bytes // 4
+        self.is_resident = depth * columns * size <= target.l2_bytes // 4 and not packs_panels
         if self.is_resident:
             self.block_tiles = min(max(target.l1_bytes // 2 // tile_bytes, 4), 16)
         else:
-            self.block_tiles = min(max(target.l2_bytes // 2 // tile_bytes, 24), 48)
+            self.block_tiles = min(max(target.l2_bytes // 2 // tile_bytes, 24), _MOST_BLOCK_TILES)
 
-        self.likely_tiles = ceil_div(rows, self.height)
-        self.looks_ahead = is_packed and not self.is_resident and self.likely_tiles > 1
+        if packs_panels:
+            self.block_tiles = _MOST_BLOCK_TILES
+        self.own_depth = packs_panels and (self.stretch if self.is_deep else shape[2])
+
+        self.likely_tiles, self.likely_depth = ceil_div(rows, self.height), depth
+        self.looks_ahead = is_packed and not (self.is_resident or packs_panels) and self.likely_tiles > 1
+        is_long = depth >= 8 * _PARTS and self.has_long_runs
+        self.expects_stores = is_long and rows * columns * size > target.l2_bytes // 4
+        self.fetches_source = is_long and packs_panels and depth * columns * size > target.l2_bytes // 4
         self.is_scattered = not is_packed and not self.is_resident
         self.is_shallow = isinstance(self.depth, int) and depth <= _MOST_INLINED_DEPTH
         self.is_shallow &= is_alone or self.likely_tiles >= _LEAST_INLINED_TILES
@@ -109,6 +125,13 @@ class Product:
 
     def panel(self, batch: Index, number: Index) -> Panel:
         raise NotImplementedError
+
+    def source(self, batch: Index, number: Index) -> Columns:
+        """With `packs_panels`: what a panel is packed from."""
+        raise NotImplementedError
+
+    def expect(self, batch: Index, row: Index, column: Index) -> None:
+        """Announce a later `store`."""
 
     def store(self, batch: Index, row: Index, column: Index, value: Value, mask: Value | None) -> None:
         raise NotImplementedError
@@ -124,6 +147,8 @@ class Product:
         blocks = b.greatest(blocks, ceil_div(tiles, self.block_tiles))
         share = self.block_tiles * self.height * self.pitch
         scratch = self.call.scratch(self.element, b.target.threads * share) if self.is_deep else None
+        room = self.own_depth * self.pitch
+        own = None if self.own_depth is False else self.call.scratch(self.element, b.target.threads * room)
         with parallel_for(b, self.batch * blocks * panels, is_shared) as (item, thread):
             batch, number, panel = unravel(item, (self.batch, blocks, panels))
             sums = (
@@ -131,7 +156,9 @@ class Product:
                 if scratch is None
                 else scratch + thread * share
             )
-            block = _Block(batch, number * tiles // blocks, (number + 1) * tiles // blocks, panel, sums)
+            own_panel = None if own is None else own + thread * self.call.dim(room)
+            first, last = number * tiles // blocks, (number + 1) * tiles // blocks
+            block = _Block(batch, first, last, panel, sums, own_panel)
             with_width(b, self.columns, panel, self.width, partial(self._cover, block))
 
     def _block_count(self, tiles: Index, items: Index) -> Index:
@@ -171,6 +198,8 @@ class Product:
             0, b.greatest(self.depth, 1) if self.is_deep else 1, self.stretch, nonempty=True
         ) as begin:
             end = b.least(begin + self.stretch, self.depth) if self.is_deep else self.depth
+            if block.own_panel is not None:
+                self.source(block.batch, block.panel).copy(begin, end, block.own_panel)
             with b.loop(block.first, block.last, nonempty=True) as index:
                 top = index * height
                 sums = block.sums + ((index - block.first) * (height * self.pitch) if self.is_deep else 0)
@@ -187,20 +216,49 @@ class Product:
         self, tile: Tile, block: _Block, index: Index, columns: Index, begin: Index, end: Index
     ) -> None:
         """Add to the tile of this `index` its products from depth `begin` to `end`."""
-        b, panel = self.b, self.panel(block.batch, block.panel)
+        b = self.b
+        if block.own_panel is None:
+            panel = self.panel(block.batch, block.panel)
+        else:
+            panel = Panel(block.own_panel - begin * self.width, self.width)
         rows = [index * self.height + row for row in range(tile.rows)]
         if isinstance(self.rows, Value):
             rows[1:] = [b.least(row, self.rows - 1) for row in rows[1:]]
-        with self.runs(block.batch, rows, begin, end) as run:
+        with self._parts(block, index, begin, end) as depths, self.runs(block.batch, rows, *depths) as run:
             ahead = None
             if self.looks_ahead:
                 # What follows in memory is needed next, be it in this panel or the one after.
-                following, turn = (
-                    panel.pointer + end * self.width,
-                    (index - block.first, block.last - block.first),
-                )
+                following = panel.pointer + end * self.width
+                turn = index - block.first, block.last - block.first
                 ahead = lookahead(b, following, self.width, end - begin, *turn, self.likely_tiles)
                 ahead = ahead._replace(pointer=ahead.pointer + (run.offset - begin) * ahead.pace)
             readable = None if self.is_packed else columns
             part = Panel(panel.pointer + run.offset * panel.step, panel.step, readable, self.is_scattered)
             tile.add_products(run.starts, run.step, part, run.length, ahead)
+
+    @contextmanager
+    def _parts(self, block: _Block, index: Index, begin: Index, end: Index) -> Iterator[tuple[Index, Index]]:
+        """Cut the depth into parts, and between them fetch for the epilogue and for the next packing.
+
+        Prefetches that came all at once would wait for each other.
+        """
+        if not (self.expects_stores or self.fetches_source):
+            yield begin, end
+            return
+        b, length = self.b, ceil_div(end - begin, _PARTS)
+        is_last = b.compare("ge", end, self.depth)
+        with b.loop(0, _PARTS) as part:
+            if self.expects_stores:
+                with b.when(is_last & (part < self.height)):
+                    for column in range(0, self.width, self.lanes):
+                        self.expect(
+                            block.batch, index * self.height + part, block.panel * self.width + column
+                        )
+            if self.fetches_source:
+                source = self.source(block.batch, block.panel + b.select(is_last, 1, 0))
+                turn = (
+                    (index - block.first) * _PARTS + part,
+                    min(self.likely_tiles, self.block_tiles) * _PARTS,
+                )
+                source.prefetch(b.select(is_last, 0, end), min(self.stretch, self.likely_depth), *turn)
+            yield b.least(begin + part * length, end), b.least(begin + (part + 1) * length, end)

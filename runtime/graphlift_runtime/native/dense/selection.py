@@ -20,7 +20,7 @@ from graphlift_runtime.native.dense.channels_last import (
 from graphlift_runtime.native.dense.conv import DirectConv
 from graphlift_runtime.native.dense.depthwise import MOST_WINDOW_WIDTH, ChannelPool, DepthwiseConv
 from graphlift_runtime.native.dense.matmul import MATMUL_DTYPES, FoldedMatmul, PackedMatmul, RowDots
-from graphlift_runtime.native.dense.packing import Pack
+from graphlift_runtime.native.dense.packing import Pack, SwapAxes
 from graphlift_runtime.native.dense.patterns import (
     Chain,
     Readers,
@@ -47,6 +47,7 @@ from graphlift_runtime.optimize.weights import MAX_GROWTH
 _MOST_ROWS_UNPACKED = 24
 _MOST_ROWS_AS_DOTS = 4
 _LEAST_BAND_LINES = 8
+_LEAST_REREADS = 4
 _MOST_TABLE_BYTES = 8 << 20
 
 
@@ -146,7 +147,18 @@ class Selector(ChannelsLast):
             is_small = estimate(left.shape[-1] * columns) * right.dtype.itemsize <= self.target.l1_bytes // 2
             if not by_rows and (is_small or estimate(rows) <= _MOST_ROWS_UNPACKED):
                 return None
-        return self.emit(PackedMatmul(shape), left, self._packed(right, rows))
+        packed = self._packed(right, rows)
+        op = PackedMatmul(shape)
+        return self.emit(op, self._along_rows(left, packed.shape[-3]), packed)
+
+    def _along_rows(self, left: Value, panels: Dim) -> Value:
+        """The elements of a transposed row lie a page apart, so a copy pays if several panels read them."""
+        depth, rows = left.shape[-1], left.shape[-2]
+        is_far = estimate(rows * depth) * left.dtype.itemsize > self.target.l2_bytes // 2
+        if not (is_transposed(left) and left.ndim == 2 and is_far and estimate(panels) >= _LEAST_REREADS):
+            return left
+        swapped = self.emit(SwapAxes(), self._reshaped(self._transposed(left), 1, depth, rows))
+        return self._reshaped(swapped, rows, depth)
 
     def _attention(self, scores: Chain, values: Value, shape: Shape) -> Value | None:
         """None where there are too few queries for their scores to matter."""

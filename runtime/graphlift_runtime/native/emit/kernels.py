@@ -56,6 +56,16 @@ class _Call:
     def store(self, index: Sequence[Index], value: Value, mask: Value | None = None) -> None:
         self._finish(self._epilogue, index, value, mask)
 
+    def expect(self, index: Sequence[Index]) -> None:
+        epilogue, point = self._epilogue, Point(self._storage, index)
+        result = self._step.outputs[0].buffer
+        loads = [
+            load for load in epilogue.loads if load.buffer is not result and 0 not in load.layout.strides[-2:]
+        ]
+        for access in (*loads, *(write.place for write in epilogue.writes)):
+            if not access.args:
+                self.b.prefetch(point.address(access), 2)
+
     def store_flat(self, row: Index, column: Index, value: Value, mask: Value | None = None) -> None:
         if self._flat_epilogue:
             self._finish(self._flat_epilogue, (row, column), value, mask)

@@ -135,6 +135,8 @@ class _Loops:
 
         def visit(points: Sequence[Point]) -> None:
             for which, point in enumerate(points):
+                for hint in nest.hints:
+                    self.b.prefetch(point.address(hint), 2)
                 for accumulator in accumulators:
                     accumulator.add(which, point, point.mask if across_lanes else None)
                 point.write(write for write in nest.writes if not write.reduction)

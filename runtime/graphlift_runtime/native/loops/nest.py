@@ -47,6 +47,8 @@ class Nest:
     reduced: frozenset[int] = frozenset()
     is_ordered: bool = False
     location: Location | None = None
+    # Memory that later work will want, to be prefetched meanwhile.
+    hints: tuple[Load, ...] = ()
 
     @cached_property
     def loads(self) -> list[Load]:
@@ -62,7 +64,7 @@ class Nest:
 
     @cached_property
     def layouts(self) -> set[Layout]:
-        return {expr.layout for expr in self.exprs if isinstance(expr, Load | Position)}
+        return {expr.layout for expr in (*self.exprs, *self.hints) if isinstance(expr, Load | Position)}
 
     @cached_property
     def read(self) -> dict[Buffer, None]:
@@ -94,12 +96,13 @@ class Nest:
         return dims.product(self.shape)
 
     def rewritten(self, rewrite: Callable[[Expr], Expr]) -> Nest:
-        writes = []
-        for write in self.writes:
-            place = rewrite(write.place)
+        def moved(access: Load) -> Load:
+            place = rewrite(access)
             assert isinstance(place, Load)
-            writes.append(Write(place, rewrite(write.value), write.reduction))
-        return replace(self, writes=tuple(writes))
+            return place
+
+        writes = [Write(moved(write.place), rewrite(write.value), write.reduction) for write in self.writes]
+        return replace(self, writes=tuple(writes), hints=tuple(map(moved, self.hints)))
 
     def picked(self, axes: Sequence[int], shape: Shape | None = None) -> Nest:
         """The nest over these axes alone, in this order, and with new extents if `shape` is given."""

@@ -89,7 +89,7 @@ class RowGroup(Action):
         ]
         common = [axis for axis in range(1, self.axes) if all(nest.continues(axis) for nest in self.nests)]
         nests = [nest.joined(common) for nest in self.nests]
-        return [_tiled(nests, self.axes - len(common), local, _CACHED_TILE, work)]
+        return [_overlapped(_tiled(nests, self.axes - len(common), local, _CACHED_TILE, work), target)]
 
     def _uses(self, buffer: Buffer) -> list[Load]:
         return [access for nest in self.nests for access in nest.accesses if access.buffer is buffer]
@@ -173,6 +173,27 @@ def _tiled(nests: list[Nest], axes: int, local: list[Buffer], elements: int, wor
     shrunk = {buffer: Buffer(buffer.dtype, rows * strides[buffer]) for buffer in local}
     tiles = [_sized(_on_tile(nest, axis, rows, shrunk), extent, rows) for nest in nests]
     return Tiled(tiles, outer, extent, rows, list(shrunk.values()), work, location=nests[-1].location)
+
+
+def _overlapped(step: Tiled, target: Target) -> Tiled:
+    """While the nest with the most arithmetic runs, fetch what the others will read and write next."""
+    busiest = max(step.nests, key=lambda nest: estimate(work_of(nest), {TILE_ROWS: 1}))
+    position, hints = step.nests.index(busiest), dict[Buffer, Load]()
+    for at, nest in enumerate(step.nests):
+        for access in nest.accesses if nest.shape == busiest.shape else ():
+            buffer, (offset, strides) = access.buffer, access.layout
+            is_large = estimate(buffer.size) * buffer.dtype.itemsize > target.l2_bytes
+            if (
+                is_large
+                and buffer not in step.local
+                and strides[-1] == 1
+                and strides[0] != 0
+                and not access.args
+            ):
+                ahead = strides[0] * step.rows if at <= position else 0
+                hints.setdefault(buffer, Load(buffer, Layout(offset + ahead, strides)))
+    step.nests[position] = replace(busiest, hints=tuple(hints.values()))
+    return step
 
 
 def _rows(extent: Dim, row: Dim, elements: int, least: int = 1) -> Dim:
