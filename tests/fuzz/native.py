@@ -9,11 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphlift_runtime import native
 from graphlift_runtime.errors import RunError
 from graphlift_runtime.interpreter import Interpreter
 from graphlift_runtime.ir import verify
-from graphlift_runtime.native.llvm.target import runnable_targets
 from graphlift_runtime.optimize import optimize
 from tests.fuzz.native_programs import Generator
 
@@ -22,6 +20,10 @@ ROUNDING = {"float16": 4e-3, "float32": 2e-5, "float64": 1e-11}
 
 def check(seed):
     """Gives how many of the program's runs succeeded, the rest having failed in both backends."""
+    # Here, so that the comparisons below also serve tests that run without llvmlite.
+    from graphlift_runtime import native
+    from graphlift_runtime.native.llvm.target import runnable_targets
+
     with np.errstate(all="ignore"):
         generator = Generator(seed)
         program = generator.program()
