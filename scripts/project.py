@@ -5,11 +5,13 @@ python scripts/project.py test        ruff, mypy and pytest; further arguments g
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
 from pathlib import Path
 
+OLDEST_PYTHON = (3, 10)
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
@@ -23,7 +25,7 @@ def run(module, *arguments):
 
 
 def set_up(requirement):
-    if not PYTHON.exists():
+    if not (PYTHON.exists() and shutil.which("pip", path=str(PYTHON.parent))):  # a try may have failed midway
         venv.create(ENVIRONMENT, with_pip=True)
     run("pip", "install", "--quiet", "--disable-pip-version-check", "--editable", requirement)
 
@@ -44,10 +46,12 @@ def test(*arguments):
 
 
 if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["example"]:
-            example()
-        case ["test", *rest]:
-            test(*rest)
-        case _:
-            sys.exit(__doc__)
+    # No `match`, so that an older Python gets as far as this message.
+    if sys.version_info[:2] < OLDEST_PYTHON:
+        sys.exit(f"graphlift needs Python 3.10 or later, and this is {sys.version.split()[0]}")
+    elif sys.argv[1:] == ["example"]:
+        example()
+    elif sys.argv[1:2] == ["test"]:
+        test(*sys.argv[2:])
+    else:
+        sys.exit(__doc__)

@@ -125,6 +125,7 @@ def main() -> None:
     arguments = parser.parse_args()
     models = list(saved_models())
     if arguments.all:
+        arguments.all.parent.mkdir(parents=True, exist_ok=True)
         write_records(models, arguments.all)
     write_records(kept := covering(models))
     print(f"Paddle saved {len(models)} of {len(CASES)} cases; the tests keep {len(kept)}")
