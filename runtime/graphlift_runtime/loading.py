@@ -14,7 +14,7 @@ MODEL_SUFFIXES = (SUFFIX, *PADDLE_SUFFIXES)
 
 def find_model(path: str | os.PathLike[str]) -> Path:
     """The file at `path`, which may lack its suffix, as the path given to `jit.save` does."""
-    for suffix in ("",) if Path(path).suffix in MODEL_SUFFIXES else (*MODEL_SUFFIXES, ""):
+    for suffix in ("", SUFFIX) if Path(path).suffix in MODEL_SUFFIXES else (*MODEL_SUFFIXES, ""):
         if (file := Path(os.fspath(path) + suffix)).is_file():
             return file
     raise ModelError(f"there is no saved model at {path}")

@@ -149,3 +149,57 @@ def test_bad_arguments_write_nothing(tmp_path):
     with pytest.raises(ValueError, match="names a folder"):
         jit.save(Net(), f"{tmp_path}/", SPEC)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_numbered_weight_takes_no_name_of_the_state_dict(tmp_path):
+    outside = gl.to_tensor([10.0])
+
+    class Numbered(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.tensor = nn.ParameterList([gl.create_parameter([1], "float32", is_bias=True)])
+
+        def forward(self, x):
+            return x * self.tensor[0] + outside
+
+    jit.save(Numbered(), tmp_path / "net.json", [InputSpec([1])])
+    assert jit.load(tmp_path / "net.json", "numpy")(gl.ones([1])).tolist() == [10]
+
+
+def test_a_loaded_model_keeps_its_methods_under_a_new_spec(tmp_path):
+    class Two(Net):
+        @jit.to_static(input_spec=SPEC)
+        def encode(self, x):
+            return self.first(x)
+
+    jit.save(Two(), tmp_path / "any", SPEC)
+    jit.save(jit.load(tmp_path / "any"), tmp_path / "fixed", [InputSpec([2, 3])])
+    fixed, net = jit.load(tmp_path / "fixed", "numpy"), Net().eval()
+    assert_close(fixed.encode(batch(5)), net.first(batch(5)))
+    assert_close(fixed(batch(2))["scores"], net(batch(2))["scores"])
+    with pytest.raises(ModelError, match="has shape"):
+        fixed(batch(5))
+
+
+def test_a_hook_on_a_loaded_model_is_not_dropped(path, tmp_path):
+    loaded, scale = jit.load(path, "numpy"), gl.to_tensor(3.0)
+    loaded.register_forward_post_hook(lambda layer, inputs, result: result["scores"] * scale)
+    with pytest.raises(ValueError, match="needs an input_spec"):
+        jit.save(loaded, tmp_path / "net")
+    jit.save(loaded, tmp_path / "net", SPEC)
+    assert_close(jit.load(tmp_path / "net", "numpy")(batch(2)), Net().eval()(batch(2))["scores"] * 3)
+
+
+def test_what_cannot_be_saved_is_named(tmp_path):
+    class Runs(Net):
+        run = jit.to_static(lambda self, x: x, SPEC)
+
+    for target, name, message in [
+        (Net, "net", "not the class Net"),
+        (Net().state_dict(), "net", "not OrderedDict"),
+        (Runs(), "net", "`run` would hide"),
+        (Net(), ".", "names a folder"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            jit.save(target, f"{tmp_path}/{name}", SPEC)
+    assert list(tmp_path.iterdir()) == []

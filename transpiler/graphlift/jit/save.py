@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 import linecache
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlift_runtime import Predictor
 from graphlift_runtime.ir import Program, Value
 from graphlift_runtime.optimize import optimize
 from graphlift_runtime.storage import (
@@ -39,10 +41,15 @@ def save(
     output_spec: Sequence[Any] | None = None,
 ) -> None:
     """Write `path + ".glift"`, atomically. See `to_model` for what it holds."""
-    path = os.fspath(path)
-    if not os.path.basename(path):
-        raise ValueError(f"the path {path!r} names a folder; give a file's name too, as in 'out/net'")
-    write_model(to_model(layer, input_spec, output_spec), path.removesuffix(SUFFIX) + SUFFIX)
+    file = file_prefix(path).removesuffix(SUFFIX) + SUFFIX
+    write_model(to_model(layer, input_spec, output_spec), file)
+
+
+def file_prefix(path: str | os.PathLike[str]) -> str:
+    """`path`, which is about to get a suffix."""
+    if os.path.basename(prefix := os.fspath(path)) in ("", os.curdir, os.pardir):
+        raise ValueError(f"the path {prefix!r} names a folder; give a file's name too, as in 'out/net'")
+    return prefix
 
 
 def to_model(
@@ -52,10 +59,10 @@ def to_model(
 
     Both specs are for `forward`. `output_spec` picks the outputs to keep, by name, position or example.
     """
-    if isinstance(target, TranslatedLayer) and input_spec is None:
-        model = target.to_model()
-    else:
-        model = _trace_model(target, input_spec)
+    if isinstance(target, type) or not callable(target):
+        given = f"the class {target.__name__}" if isinstance(target, type) else type(target).__name__
+        raise TypeError(f"only a Layer or a function can be exported, not {given}")
+    model = (_loaded_model if isinstance(target, TranslatedLayer) else _trace_model)(target, input_spec)
     return model if output_spec is None else model.with_main(_pruned(model.main, output_spec))
 
 
@@ -64,6 +71,18 @@ def layer_of(target: Any) -> Layer | None:
     function = target.function if isinstance(target, StaticFunction) else target
     owner = getattr(function, "__self__", target)
     return owner if isinstance(owner, Layer) else None
+
+
+def _loaded_model(layer: TranslatedLayer, input_spec: Sequence[Any] | None) -> Model:
+    """Its saved methods. A spec or a hook changes `forward`, which is then traced again."""
+    saved = layer.to_model()
+    if input_spec is None and not (layer._forward_pre_hooks or layer._forward_post_hooks):
+        return saved
+    new = _trace_model(layer, input_spec)
+    both = Model(
+        saved.methods, saved.weights | new.weights, saved.frozen | new.frozen, saved.source | new.source
+    )
+    return both.with_main(new.main)
 
 
 def _trace_model(target: Any, input_spec: Sequence[Any] | None) -> Model:
@@ -104,6 +123,8 @@ def _trace_methods(target: Any, input_spec: Sequence[Any] | None) -> dict[str, E
         for name, member in (members | vars(target)).items()
         if name != MAIN_METHOD and isinstance(member, StaticFunction) and member.input_spec is not None
     ]
+    if hidden := [name for name in others if name in vars(Predictor)]:
+        raise ValueError(f"Predictor's own `{hidden[0]}` would hide the saved method of that name: rename it")
     has_forward = (members | vars(target))[MAIN_METHOD] is not Layer.forward
     exports = {MAIN_METHOD: trace_export(target, input_spec)} if has_forward or not others else {}
     return exports | {name: trace_export(getattr(target, name), None) for name in others}
@@ -112,10 +133,11 @@ def _trace_methods(target: Any, input_spec: Sequence[Any] | None) -> dict[str, E
 def _name_weights(exports: Iterable[Export], known: dict[str, Tensor]) -> dict[str, Tensor]:
     """Give each weight its key in the state dict, or a number, and the same one in every method."""
     names = {id(tensor): name for name, tensor in reversed(known.items())}
+    unused = (name for number in itertools.count() if (name := f"tensor.{number}") not in known)
     weights: dict[str, Tensor] = {}
     for export in exports:
         for value, tensor in zip(export.program.weights, export.weights):
-            value.name = names.setdefault(id(tensor), f"tensor.{len(names) - len(known)}")
+            value.name = names[id(tensor)] = names.get(id(tensor)) or next(unused)
             weights[value.name] = tensor
     return weights
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import BOOL, Block, TensorType, Value
+from graphlift_runtime.ir import BOOL, Block, Value
 from graphlift_runtime.storage import leaves, map_leaves
 
 from ..conversion import converted
+from ..interop.loops import loop
 from ..tensor.core import as_tensor, context, wrap
 from ..tensor.core.recorder import user_location
 from .program import in_dynamic_mode
@@ -69,22 +70,15 @@ def _record_cond(pred: Any, true_fn: Branch, false_fn: Branch) -> Any:
 
 def _record_loop(cond: Callable[..., Any], body: Callable[..., Any], state: list[Any]) -> list[Any]:
     builder = context.recorder.builder
-    test, first = _test(cond(*state)), _values(state)
-    shapes: list[Any] = [value.shape for value in first]
-    while True:  # until every size that the body changes is marked as varying
-        block = builder.loop_body([TensorType(value.dtype, shape) for value, shape in zip(first, shapes)])
-        with builder.inside(block):
-            after = _next_state(body(*_refilled(state, block.params)), len(state))
-            _check_alike(state, after, "a loop takes and gives")
-            block.results = [_test(cond(*after)), *_values(after)]
-        widened = [
-            tuple(a if (a,) == value.shape[axis : axis + 1] else None for axis, a in enumerate(shape))
-            for shape, value in zip(shapes, block.results[1:])
-        ]
-        if widened == shapes:
-            builder.location = user_location()
-            return _refilled(state, builder.loop(test, first, block))
-        shapes = widened
+
+    def trip(*carried: Value) -> list[Value]:
+        after = _next_state(body(*_refilled(state, carried)), len(state))
+        _check_alike(state, after, "a loop takes and gives")
+        results = [_test(cond(*after)), *_values(after)]
+        builder.location = user_location()
+        return results
+
+    return _refilled(state, loop(builder, _test(cond(*state)), _values(state), trip))
 
 
 def _test(pred: Any) -> Value:
