@@ -53,6 +53,26 @@ def graphlift(case, **to_static):
         yield "default", partial(paddle_api, case, **to_static)
 
 
+def graphlift_predictor(case):
+    path = f"{case.path}.glift"
+
+    def export():
+        import_graphlift()
+        import paddle
+
+        spec = [paddle.static.InputSpec(a.shape, a.dtype.name) for a in case.inputs[0]]
+        paddle.jit.save(case.build("paddle_model"), path, spec)
+
+    def build():
+        from graphlift_runtime import Predictor
+
+        if not os.path.exists(path):
+            export()
+        return Deployment(Predictor(path), list)
+
+    yield "default", build
+
+
 def paddle_native(case, **to_static):
     import paddle
 
@@ -249,6 +269,7 @@ def import_onnxruntime():
 RUNNERS = {
     "graphlift": (import_graphlift, partial(graphlift, full_graph=True)),
     "graphlift-numpy": (import_graphlift, partial(graphlift, full_graph=True, backend="numpy")),
+    "graphlift-predictor": (import_graphlift, graphlift_predictor),
     "graphlift-eager": (import_graphlift, graphlift),
     "paddle-eager": (import_paddle, paddle_native),
     "paddle-static": (import_paddle, partial(paddle_native, full_graph=True)),
@@ -261,7 +282,7 @@ RUNNERS = {
 }
 
 # Once timed, these run from an exported file, so their memory is measured without the exporter.
-SERVED_FROM_FILE = ("onnxruntime",)
+SERVED_FROM_FILE = ("graphlift-predictor", "onnxruntime")
 
 # Variants that only an environment variable can select get a second process: (label, group, environment).
 SECOND_PASS = {

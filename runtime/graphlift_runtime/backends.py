@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,7 +24,7 @@ class Executable(Protocol):
     def fallbacks(self) -> Sequence[Node]:
         """The nodes for which native code calls back to NumPy."""
 
-    def bind(self, weights: Sequence[np.ndarray]) -> Run:
+    def bind(self, weights: Iterable[np.ndarray]) -> Run:
         """Do the work that depends on the weights alone. They must not change while the result is used."""
 
 
@@ -34,7 +34,7 @@ class _Interpreted:
     def __init__(self, program: Program) -> None:
         self._prepare, self._main = map(Interpreter, split_weights(program))
 
-    def bind(self, weights: Sequence[np.ndarray]) -> Run:
+    def bind(self, weights: Iterable[np.ndarray]) -> Run:
         return self._main.bind(self._prepare.evaluate(weights))
 
 

@@ -11,6 +11,7 @@ from .errors import ModelError
 from .loading import find_model, load_model
 from .signature import Signature
 from .storage import Method, Model
+from .storage.pages import on_loan
 
 
 class CompiledMethod:
@@ -19,7 +20,7 @@ class CompiledMethod:
     def __init__(self, model: Model, method: Method, backend: str | None = "native") -> None:
         self.input_names, self.output_names = method.input_names, method.output_names
         self._signature = Signature(method)
-        self._run = compile_program(method.program, backend).bind(model.weights_of(method))
+        self._run = compile_program(method.program, backend).bind(on_loan(model.weights_of(method)))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """The outputs, nested as the model returned them."""

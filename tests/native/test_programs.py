@@ -245,10 +245,17 @@ def test_a_warm_cache_writes_no_code_and_tells_programs_apart(tmp_path, monkeypa
     assert [str(scaled(factor)(x, np.array(0))[0]) for factor in (0.0, -0.0, 2)] == ["0.0", "-0.0", "2.0"]
     with monkeypatch.context() as patch:
         patch.setattr("graphlift_runtime.native.executable.emit_entry", None)
+        patch.setattr("graphlift_runtime.native.pipeline.lower_program", None)
         run = scaled(2)
         assert run(x, np.array(0)) == (2,)
     with pytest.raises(RunError, match="model.py:7: index 5 is out of range"):
         run(x, np.array(5))
+
+
+def test_a_warm_cache_tells_constant_arrays_apart():
+    for values in ([1, 2, 3], [1, 2, 4]):
+        run = compiled(lambda b, x: [b.emit(ops.Add(), x, b.constant(np.float32(values)))], [3])  # noqa: B023
+        assert run(np.zeros(3, "float32"))[0].tolist() == values
 
 
 def code_digest(seeds, target):

@@ -2,6 +2,7 @@
 
 import ctypes
 import math as python_math
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -18,7 +19,7 @@ from graphlift_runtime.native.llvm import (
     pointer_to,
 )
 from graphlift_runtime.native.llvm.target import runnable_targets, standard_targets
-from graphlift_runtime.native.support.cache import cached
+from graphlift_runtime.native.support.cache import cached, prune
 from graphlift_runtime.native.support.library import load
 from graphlift_runtime.native.support.pool import parallel_for
 
@@ -149,10 +150,19 @@ def test_parallel_items_run_once_each_under_concurrent_callers():
 
 def test_cache_survives_damage_and_an_unwritable_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("GRAPHLIFT_CACHE_DIR", str(tmp_path))
-    assert cached("key", lambda: b"first") == b"first"
-    assert cached("key", lambda: b"second") == b"first"
+    assert cached(host_target(), "key", lambda: b"first") == b"first"
+    assert cached(host_target(), "key", lambda: b"second") == b"first"
     (entry,) = tmp_path.iterdir()
     entry.write_bytes(entry.read_bytes()[:-1])
-    assert cached("key", lambda: b"third") == b"third"
+    assert cached(host_target(), "key", lambda: b"third") == b"third"
     monkeypatch.setenv("GRAPHLIFT_CACHE_DIR", str(entry / "below a file"))
-    assert cached("key", lambda: b"fourth") == b"fourth"
+    assert cached(host_target(), "key", lambda: b"fourth") == b"fourth"
+
+
+def test_pruning_keeps_what_was_read_last_and_what_is_not_an_entry(tmp_path):
+    paths = [tmp_path / name for name in ("a" * 64, "b" * 64, "c" * 64, "notes")]
+    for path, read_at in zip(paths, (2000, 1000, 3000, 0)):
+        path.write_bytes(b"12345")
+        os.utime(path, (read_at, read_at))
+    prune(tmp_path, 10)
+    assert [path.exists() for path in paths] == [True, False, True, True]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ class Interpreter:
 
         return run
 
-    def evaluate(self, arguments: Sequence[np.ndarray]) -> list[Any]:
+    def evaluate(self, arguments: Iterable[np.ndarray]) -> list[Any]:
         """The outputs for these inputs and weights, without copying those that are views of them."""
         frame = self._run(Frame((*arguments, *self._spare)))
         return [np.asarray(frame[slot]) for slot, _ in self._results]

@@ -1,4 +1,3 @@
 """The native backend: a whole Program as one function of machine code. See docs/native.md."""
 
-from graphlift_runtime.native.executable import Executable
-from graphlift_runtime.native.pipeline import compile_program
+from graphlift_runtime.native.executable import Executable, compile_program

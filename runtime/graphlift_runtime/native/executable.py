@@ -3,47 +3,59 @@
 from __future__ import annotations
 
 import ctypes
+import pickle
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from graphlift_runtime.errors import Location
-from graphlift_runtime.interpreter import Interpreter
 from graphlift_runtime.ir import INT64, ListType, Node, Program
+from graphlift_runtime.native.binding import Binding
 from graphlift_runtime.native.emit.entry import ENTRY, Entry, emit_entry
-from graphlift_runtime.native.llvm import Builder, Target
+from graphlift_runtime.native.llvm import Builder, Target, host_target
 from graphlift_runtime.native.loops.steps import Callback
-from graphlift_runtime.native.lower import Lowered
 from graphlift_runtime.native.lower.items import flatten, unflatten
-from graphlift_runtime.native.recipe import recipe_of
+from graphlift_runtime.native.pipeline import Plan, plan_program
+from graphlift_runtime.native.preparing import Preparer
+from graphlift_runtime.native.recipe import whole_recipe_of
 from graphlift_runtime.native.support.bridge import array_at
+from graphlift_runtime.native.support.cache import cached
 from graphlift_runtime.native.support.library import builtin_function, load, support_addresses
 from graphlift_runtime.native.support.pacing import PACING_WORDS
-from graphlift_runtime.native.support.workspace import ALIGNMENT
 
 Run = Callable[..., tuple[Any, ...]]
 _PROFILED_SECONDS = 0.1
 
 
-class Executable:
-    """`prepare` turns the Program's weights into those of `main`, which `lowered` computes."""
+def compile_program(program: Program, target: Target | None = None) -> Executable:
+    return Executable(program, target or host_target())
 
-    def __init__(self, prepare: Program, main: Program, lowered: Lowered, target: Target) -> None:
-        self._prepare, self._main, self._lowered, self._target = prepare, main, lowered, target
-        self._preparer = Interpreter(prepare)
-        self._code = _Code(main, lowered, target, is_timed=False)
+
+class Executable:
+    """With a warm cache the Program is not even planned, until a run fails or calls back to NumPy."""
+
+    def __init__(self, program: Program, target: Target) -> None:
+        self._program, self._target = program, target
+        self._plan = cache(partial(plan_program, program, target))
+        if recipe := whole_recipe_of(program):
+            stored = cached(target, recipe, lambda: pickle.dumps(Binding.of(self._plan())))
+            self._binding: Binding = pickle.loads(stored)
+        else:
+            self._binding = Binding.of(self._plan())
+        self._preparer = Preparer(self._binding.prepare, target.threads)
+        self._code = _Code(self._binding.recipe, self._plan, target, is_timed=False)
 
     @property
     def fallbacks(self) -> list[Node]:
         """The nodes that call back to NumPy."""
-        return [step.node for step in self._lowered.body.walk() if isinstance(step, Callback)]
+        return [step.node for step in self._plan().lowered.body.walk() if isinstance(step, Callback)]
 
-    def bind(self, weights: Sequence[np.ndarray] = ()) -> Run:
+    def bind(self, weights: Iterable[np.ndarray] = ()) -> Run:
         """Do the work that depends on the weights alone. They must not change while the result is used."""
         return self._bind(self._code, weights)
 
@@ -54,7 +66,8 @@ class Executable:
         ticks = np.zeros(len(timer.shares), np.int64)
         run = self._bind(self._timed_code, weights, ticks)
         inputs = [
-            np.array(x) if position in self._main.updates.values() else x for position, x in enumerate(inputs)
+            np.array(x) if position in self._program.updates.values() else x
+            for position, x in enumerate(inputs)
         ]
         run(*inputs)
         ticks[:], runs, start = 0, 0, time.perf_counter()
@@ -70,25 +83,15 @@ class Executable:
 
     @cached_property
     def _timed_code(self) -> _Code:
-        return _Code(self._main, self._lowered, self._target, is_timed=True)
+        return _Code(self._binding.recipe, self._plan, self._target, is_timed=True)
 
-    def _bind(self, code: _Code, weights: Sequence[np.ndarray], ticks: np.ndarray | None = None) -> Run:
-        lowered, main = self._lowered, self._main
-        prepared = self._preparer.evaluate(weights)
-        arrays = [
-            _aligned(array, value.dtype) if value.node else np.require(array, value.dtype, ["C", "A"])
-            for array, value in zip(prepared, self._prepare.outputs)
-        ]
-        sizes = [arrays[position].shape[axis] for position, axis in lowered.weights.symbols.values()]
-        arrays += [_aligned(array, array.dtype) for array in lowered.constants.values()]
-        sources = dict(zip(lowered.bound, arrays))
-        arrays += [_aligned(copy.of(sources[copy.source]), copy.source.dtype) for copy in lowered.transposes]
-        dtypes = [np.dtype(t.buffer.dtype.name) for t in (*lowered.inputs.tensors, *lowered.body.results)]
+    def _bind(self, code: _Code, weights: Iterable[np.ndarray], ticks: np.ndarray | None = None) -> Run:
+        binding, main = self._binding, self._program
+        arrays, dtypes = binding.arrays(self._preparer(weights)), list(map(np.dtype, binding.dtypes))
+        sizes = [arrays[position].shape[axis] for position, axis in binding.sizes]
         dispatch = code.dispatch
-        written = set(lowered.in_place.results.values())
         words = [code.idle.ctypes.data, code.pacing.ctypes.data, id(dispatch)]
-        words += [0 if ticks is None else ticks.ctypes.data, *map(id, dtypes)]
-        words += [position in written for position in range(len(lowered.inputs.tensors))]
+        words += [0 if ticks is None else ticks.ctypes.data, *map(id, dtypes), *binding.is_written]
         table = np.array([*words, *(array.ctypes.data for array in arrays), *sizes], np.uint64)
         run = builtin_function(code.library[ENTRY], (table, arrays, dtypes, dispatch, code, ticks))
         if any(isinstance(value.type, ListType) for value in (*main.inputs, *main.outputs)):
@@ -99,10 +102,10 @@ class Executable:
 class _Code:
     """Machine code, and the workspaces that its calls share."""
 
-    def __init__(self, program: Program, lowered: Lowered, target: Target, is_timed: bool) -> None:
-        self._lowered, self._target, self._is_timed = lowered, target, is_timed
+    def __init__(self, recipe: str, plan: Callable[[], Plan], target: Target, is_timed: bool) -> None:
+        self._plan, self._target, self._is_timed = plan, target, is_timed
         self._entry: Entry | None = None
-        self.library = load(f"{is_timed} {recipe_of(program)}", target, self._write, [ENTRY])
+        self.library = load(f"{is_timed} {recipe}", target, self._write, [ENTRY])
         self.idle, self.pacing = np.zeros(1, np.uint64), np.zeros(PACING_WORDS, np.uint64)
         discard = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(support_addresses()["graphlift_discard"])
         weakref.finalize(self, discard, self.idle.ctypes).atexit = False
@@ -121,15 +124,5 @@ class _Code:
 
     def _write(self) -> Builder:
         b = Builder(self._target)
-        self._entry = emit_entry(b, self._lowered, self._is_timed)
+        self._entry = emit_entry(b, self._plan().lowered, self._is_timed)
         return b
-
-
-def _aligned(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """`array`, row-major and at the start of a cache line."""
-    if array.flags.c_contiguous and array.dtype == dtype and array.ctypes.data % ALIGNMENT == 0:
-        return array
-    memory = np.empty(array.size * dtype.itemsize + ALIGNMENT, np.uint8)
-    aligned = np.ndarray(array.shape, dtype, memory, -memory.ctypes.data % ALIGNMENT)
-    aligned[...] = array
-    return aligned

@@ -1,19 +1,42 @@
-"""All of a Program that its machine code depends on, as text: the key of the disk cache."""
+"""All of a Program that its machine code depends on: the key of the disk cache."""
 
 from __future__ import annotations
 
+import hashlib
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
-from graphlift_runtime.ir import Block, Poly, Program, Symbol, Value
+from graphlift_runtime import ops
+from graphlift_runtime.ir import Block, Poly, Program, Symbol, Value, symbols_in
 from graphlift_runtime.native.lower.sources import inlined_number
+
+_MOST_CONSTANT_BYTES = 1 << 20
 
 
 def recipe_of(program: Program) -> str:
     """Names, source lines and the contents of arrays are left out, since they stay on Python's side."""
+    return _digest(program, lambda array: None if inlined_number(array) is None else array.flat[0].tobytes())
+
+
+def whole_recipe_of(program: Program) -> str | None:
+    """All that its plan depends on. None if the plan is too large to keep, or rests on others' code."""
+    found = [node.op for node in program.body.walk()]
+    constant_bytes = sum(op.value.nbytes for op in found if isinstance(op, ops.Constant))
+    is_foreign = any(type(op).__module__.partition(".")[0] != "graphlift_runtime" for op in found)
+    if (
+        is_foreign
+        or constant_bytes > _MOST_CONSTANT_BYTES
+        or symbols_in(tuple(w.shape for w in program.weights))
+    ):
+        return None
+    return "whole " + _digest(program, lambda array: (array.strides, array.tobytes()))
+
+
+def _digest(program: Program, describe_array: Callable[[np.ndarray], object]) -> str:
     numbers: dict[Value, int] = defaultdict(lambda: len(numbers))
 
     def plain(item: Any) -> Any:
@@ -30,9 +53,10 @@ def recipe_of(program: Program) -> str:
         if isinstance(item, Poly | Symbol):
             return str(item), sorted((symbol.text, symbol.low) for symbol in item.symbols)
         if isinstance(item, np.ndarray):
-            return None if inlined_number(item) is None else item.flat[0].tobytes()
+            return item.dtype.str, item.shape, describe_array(item)
         if is_dataclass(item):
             return type(item).__qualname__, plain([getattr(item, field.name) for field in fields(item)])
         return item
 
-    return repr(plain((program.inputs, program.weights, program.body, sorted(program.updates.items()))))
+    text = repr(plain((program.inputs, program.weights, program.body, sorted(program.updates.items()))))
+    return hashlib.sha256(text.encode()).hexdigest()

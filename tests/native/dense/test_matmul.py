@@ -20,6 +20,15 @@ def test_weights_of_every_shape(target):
     model.finish(*(dense_layer(model, model.input(m, k), n) for m, k, n in shapes)).check(target=target)
 
 
+def test_large_weights_are_packed_by_several_threads():
+    model = Model()
+    x, shared = model.input(5, 1100), model.weight(1000, 1100)
+    products = [
+        model.emit(ops.Matmul(), x, right) for right in (swapped(model, shared), model.weight(1100, 999))
+    ]
+    model.finish(*products, model.emit(ops.Matmul(), products[0], shared)).check()
+
+
 def test_weights_are_packed_ahead_of_the_call():
     model = Model()
     names = model.finish(dense_layer(model, model.input(2, 9, 40), 50)).ops()

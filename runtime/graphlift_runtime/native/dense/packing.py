@@ -24,6 +24,7 @@ from graphlift_runtime.ops.rules import attributes
 
 # What moving one vector costs, in multiply-adds.
 _MOVE_COST = 6
+_NEAR_BYTES, _FEW_ELEMENTS, _FAR_COLUMNS = 1024, 1 << 16, 8
 _ROWS_AHEAD, _TURNED_SQUARES = 16, 8
 
 
@@ -45,8 +46,14 @@ class Pack(Op):
         packed, columns = aligned_empty(self._shape(x.shape), x.dtype), x.shape[-1]
         panels = np.moveaxis(packed, -2 - self.depth_axes, 0)
         panels[-1:] = 0
+        # Far-apart columns are read a few at a time, since they may all fall in the same sets of the cache.
+        is_far = abs(x.strides[-1]) > _NEAR_BYTES and x.size > _FEW_ELEMENTS
+        strip = _FAR_COLUMNS if is_far else self.width
         for panel, start in zip(panels, range(0, columns, self.width)):
-            panel[..., : columns - start] = x[..., start : start + self.width]
+            source = x[..., start : start + self.width]
+            for left in range(0, source.shape[-1], strip):
+                part = np.s_[..., left : min(left + strip, source.shape[-1])]
+                panel[part] = source[part]
         return packed
 
 

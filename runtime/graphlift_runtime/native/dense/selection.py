@@ -264,7 +264,7 @@ class Selector(ChannelsLast):
         is_plain = filters.shape[2:] == (3, 3) and {op.groups, *op.strides, *op.dilations} == {1}
         if not is_plain or filters.dtype != FLOAT32 or filters.shape[1] < FEW_CHANNELS:
             return None
-        return best_side(shape, filters.shape[1], self.target.vector_bytes // FLOAT32.itemsize)
+        return best_side(shape, filters.shape[1], self.target)
 
     def _pool(self, op: ops.Pool, x: Value, shape: Shape) -> Value | None:
         """None for a tensor that is not channels-last: fused loops do as well along its rows."""

@@ -24,7 +24,7 @@ from graphlift_runtime.native.dense.matmul import Shaped, matmul
 from graphlift_runtime.native.dense.packing import aligned_empty
 from graphlift_runtime.native.dense.tile import Panel, Tile, lookahead, tile_height, with_height, with_width
 from graphlift_runtime.native.kernel import Call, kernel
-from graphlift_runtime.native.llvm import F32, Builder, Index, Value
+from graphlift_runtime.native.llvm import F32, Builder, Index, Target, Value
 from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.native.support.pool import parallel_for
 from graphlift_runtime.ops.rules import attributes
@@ -33,8 +33,9 @@ from graphlift_runtime.ops.rules import attributes
 _MAGNITUDES = {2: (1.0,), 4: (0.625, 1.5)}
 _MOST_FILTER_BYTES = 16 << 20
 _COLUMNS_AT_ONCE = 512
-# In multiply-adds of a vector: to transform a vector at one point, and to fetch one of the filters.
-_TRANSFORM_COST, _FETCH_COST = 8, 10
+# In multiply-adds of a vector: to transform a vector at one point, and to fetch one of the filters. That
+# takes longer the larger they are, since they then come from further off.
+_TRANSFORM_COST, _LEAST_FETCH_COST, _FILTER_BYTES_FOR_EACH_COST = 8, 10, 1 << 19
 
 
 @attributes
@@ -65,15 +66,20 @@ def squares_of(shape: Shape, side: int) -> Shape:
     return shape[0], ceil_div(shape[1], side), ceil_div(shape[2], side)
 
 
-def best_side(shape: Shape, channels: int, lanes: int) -> int | None:
+def best_side(shape: Shape, channels: int, target: Target) -> int | None:
     """The side of the squares that is fastest for a result of this shape, or None if direct is faster."""
-    outputs = estimate(shape[-1])
+    outputs, lanes = estimate(shape[-1]), target.vector_bytes // F32.size
+    matrix_bytes = channels * outputs * F32.size
+
+    def multiplying(points: int, rows: int) -> int:
+        return points * max(rows, _LEAST_FETCH_COST, points * matrix_bytes // _FILTER_BYTES_FOR_EACH_COST)
+
     transforms = _TRANSFORM_COST * (1 / channels + ceil_div(channels, lanes) * lanes / (channels * outputs))
-    costs: dict[int | None, float] = {None: 9 * max(estimate(dims.product(shape[:3])), _FETCH_COST)}
+    costs: dict[int | None, float] = {None: multiplying(9, estimate(dims.product(shape[:3])))}
     for side in _MAGNITUDES:
         points, squares = (side + 2) ** 2, estimate(dims.product(squares_of(shape, side)))
-        if points * channels * outputs * F32.size <= _MOST_FILTER_BYTES:
-            costs[side] = points * (max(squares, _FETCH_COST) + squares * transforms)
+        if points * matrix_bytes <= _MOST_FILTER_BYTES:
+            costs[side] = multiplying(points, squares) + points * squares * transforms
     return min(costs, key=costs.__getitem__)
 
 

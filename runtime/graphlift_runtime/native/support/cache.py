@@ -1,4 +1,4 @@
-"""Object code on disk. A cache that is read-only, full, shared or damaged only costs time."""
+"""Object code and bindings on disk. A cache that is read-only, full, shared or damaged only costs time."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import astuple, replace
 from functools import cache
 from pathlib import Path
 
@@ -15,9 +16,11 @@ import llvmlite
 import numpy as np
 
 import graphlift_runtime
+from graphlift_runtime.native.llvm import Target
 from graphlift_runtime.version import VERSION
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_MOST_BYTES = 1 << 30
 
 
 def cache_folder() -> Path:
@@ -35,9 +38,10 @@ def generator_stamp() -> str:
     return f"{VERSION} {llvmlite.__version__} {np.__version__} {sys.version} {edits}"
 
 
-def cached(key: str, make: Callable[[], bytes]) -> bytes:
-    """What `make` returned for `key`, in this process or an earlier one."""
-    name = hashlib.sha256(key.encode()).hexdigest()
+def cached(target: Target, recipe: str, make: Callable[[], bytes]) -> bytes:
+    """What `make` returned for this target and recipe, in this process or an earlier one."""
+    machine = astuple(replace(target, features=frozenset())), sorted(target.features)
+    name = hashlib.sha256(f"{generator_stamp()} {machine} {recipe}".encode()).hexdigest()
     path = cache_folder() / name
     with suppress(OSError):
         stored = path.read_bytes()
@@ -53,7 +57,17 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+        if name.startswith("00"):  # one write in 256
+            prune(path.parent, _MOST_BYTES)
     return content
+
+
+def prune(folder: Path, most_bytes: int) -> None:
+    """Delete the entries that were read longest ago, until the others fit."""
+    entries = [(path.stat(), path) for path in folder.glob("[0-9a-f]" * 2 * _DIGEST_BYTES)]
+    for status, path in sorted(entries, key=lambda entry: entry[0].st_atime, reverse=True):
+        if (most_bytes := most_bytes - status.st_size) < 0:
+            path.unlink(missing_ok=True)
 
 
 def _seal(name: str, content: bytes) -> bytes:

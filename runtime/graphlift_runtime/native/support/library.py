@@ -6,13 +6,12 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import astuple, replace
 from functools import cache
 from typing import Any
 
 from graphlift_runtime.native.llvm import Builder, Library, Target, compile_object, host_target, load_library
 from graphlift_runtime.native.support.bridge import BRIDGE_EXPORTS, define_bridge, numpy_addresses
-from graphlift_runtime.native.support.cache import cached, generator_stamp
+from graphlift_runtime.native.support.cache import cached
 from graphlift_runtime.native.support.pacing import PACING_EXPORTS, define_pacing
 from graphlift_runtime.native.support.pool import POOL_EXPORTS, PoolMemory, define_pool
 from graphlift_runtime.native.support.record import lasting_memory
@@ -88,8 +87,7 @@ def _linked(
         needed = " ".join(name for name in module.declarations if name.startswith("Py"))
         return f"{needed}\n".encode() + compile_object(module.text(), target)
 
-    machine = astuple(replace(target, features=frozenset())), sorted(target.features)
-    needed, _, code = cached(f"{generator_stamp()} {machine} {recipe}", make).partition(b"\n")
+    needed, _, code = cached(target, recipe, make).partition(b"\n")
     python = {
         name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0
         for name in needed.decode().split()
