@@ -1,6 +1,6 @@
-"""Draws the ratios of a `run.py --json` file as an SVG bar chart, and prints them as a Markdown table.
+"""Draws the ratios of `run.py --json` files as an SVG bar chart, and prints them as a Markdown table.
 
-python benchmarks/chart.py speed.json docs/performance.svg
+python benchmarks/chart.py speed.json [more.json ...] docs/performance.svg
 """
 
 import json
@@ -15,6 +15,7 @@ COLOURS = {
     "control": "#3b6fb6",
     "fusion": "#2e8b6b",
     "dense": "#b9772b",
+    "further": "#3c8f9e",
     "models": "#8559a8",
     "training": "#b0485a",
 }

@@ -18,7 +18,7 @@ from runners import RUNNERS, SECOND_PASS, THREADS
 from worker import load_workload
 
 HERE = Path(__file__).resolve().parent
-GROUPS = ("control", "fusion", "dense", "models", "training")
+GROUPS = ("control", "fusion", "dense", "further", "models", "training")
 SIZES = ("small", "large")
 
 

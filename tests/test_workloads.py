@@ -19,7 +19,7 @@ gl.install_as_paddle()
 gl.set_grad_enabled(False)
 for path in sorted(Path("workloads").glob("*.py")):
     workload = load_workload(path)
-    if workload.GROUP in ("control", "fusion", "dense"):
+    if workload.GROUP in ("control", "fusion", "dense", "further"):
         rng, sizes = np.random.default_rng(0), SimpleNamespace(**workload.SIZES["small"])
         model = workload.paddle_model(workload.weights(rng, sizes), sizes)
         inputs = [gl.to_tensor(x) for x in workload.inputs(rng, sizes)]

@@ -32,7 +32,7 @@ class _Interpreted:
     fallbacks: Sequence[Node] = ()
 
     def __init__(self, program: Program) -> None:
-        self._prepare, self._main = map(Interpreter, split_weights(program))
+        self._prepare, self._main = map(Interpreter, split_weights(optimize(program)))
 
     def bind(self, weights: Iterable[np.ndarray]) -> Run:
         return self._main.bind(self._prepare.evaluate(weights))
@@ -46,7 +46,6 @@ def backend_name(backend: str | None) -> str:
 
 
 def compile_program(program: Program, backend: str | None = "native") -> Executable:
-    program = optimize(program)
     if backend_name(backend) == "native":
         return importlib.import_module(".native", __package__).compile_program(program)
     return _Interpreted(program)

@@ -26,7 +26,6 @@ from graphlift_runtime.native.llvm.target import standard_targets
 from graphlift_runtime.native.loops.nest import Nest
 from graphlift_runtime.native.loops.steps import Take, Tiled
 from graphlift_runtime.native.pipeline import plan_program
-from graphlift_runtime.native.recipe import recipe_of
 from graphlift_runtime.optimize import optimize
 from tests.fuzz.native import check
 from tests.fuzz.native_programs import Generator
@@ -244,8 +243,7 @@ def test_a_warm_cache_writes_no_code_and_tells_programs_apart(tmp_path, monkeypa
     x = np.ones(3, "float32")
     assert [str(scaled(factor)(x, np.array(0))[0]) for factor in (0.0, -0.0, 2)] == ["0.0", "-0.0", "2.0"]
     with monkeypatch.context() as patch:
-        patch.setattr("graphlift_runtime.native.executable.emit_entry", None)
-        patch.setattr("graphlift_runtime.native.pipeline.lower_program", None)
+        patch.setattr("graphlift_runtime.native.pipeline.plan_program", None)
         run = scaled(2)
         assert run(x, np.array(0)) == (2,)
     with pytest.raises(RunError, match="model.py:7: index 5 is out of range"):
@@ -262,10 +260,10 @@ def code_digest(seeds, target):
     digest = hashlib.sha256()
     for seed in seeds:
         with np.errstate(all="ignore"):
-            _, main, lowered = plan_program(optimize(Generator(seed).program()), target)
+            plan = plan_program(optimize(Generator(seed).program()), target)
         b = CodeBuilder(target)
-        emit_entry(b, lowered, is_timed=False)
-        digest.update((recipe_of(main) + b.module.text()).encode())
+        plan.write(b, is_timed=False)
+        digest.update((plan.binding(target).recipe + b.module.text()).encode())
     return digest.hexdigest()
 
 

@@ -9,24 +9,26 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from graphlift_runtime.errors import Location
 from graphlift_runtime.ir import INT64, ListType, Node, Program
-from graphlift_runtime.native.binding import Binding
-from graphlift_runtime.native.emit.entry import ENTRY, Entry, emit_entry
+from graphlift_runtime.native.launch.binding import ENTRY, Binding
+from graphlift_runtime.native.launch.lists import flatten, unflatten
+from graphlift_runtime.native.launch.preparing import Preparer
+from graphlift_runtime.native.launch.recipe import whole_recipe_of
 from graphlift_runtime.native.llvm import Builder, Target, host_target
-from graphlift_runtime.native.loops.steps import Callback
-from graphlift_runtime.native.lower.items import flatten, unflatten
-from graphlift_runtime.native.pipeline import Plan, plan_program
-from graphlift_runtime.native.preparing import Preparer
-from graphlift_runtime.native.recipe import whole_recipe_of
 from graphlift_runtime.native.support.bridge import array_at
 from graphlift_runtime.native.support.cache import cached
 from graphlift_runtime.native.support.library import builtin_function, load, support_addresses
 from graphlift_runtime.native.support.pacing import PACING_WORDS
+from graphlift_runtime.optimize import optimize
+
+if TYPE_CHECKING:
+    from graphlift_runtime.native.emit.entry import Entry
+    from graphlift_runtime.native.pipeline import Plan
 
 Run = Callable[..., tuple[Any, ...]]
 _PROFILED_SECONDS = 0.1
@@ -36,24 +38,30 @@ def compile_program(program: Program, target: Target | None = None) -> Executabl
     return Executable(program, target or host_target())
 
 
+def _planned(program: Program, target: Target) -> Plan:
+    from graphlift_runtime.native.pipeline import plan_program  # a warm start never pays for this import
+
+    return plan_program(optimize(program), target)
+
+
 class Executable:
     """With a warm cache the Program is not even planned, until a run fails or calls back to NumPy."""
 
     def __init__(self, program: Program, target: Target) -> None:
         self._program, self._target = program, target
-        self._plan = cache(partial(plan_program, program, target))
+        self._plan = cache(partial(_planned, program, target))
         if recipe := whole_recipe_of(program):
-            stored = cached(target, recipe, lambda: pickle.dumps(Binding.of(self._plan())))
+            stored = cached(target, recipe, lambda: pickle.dumps(self._plan().binding(target)))
             self._binding: Binding = pickle.loads(stored)
         else:
-            self._binding = Binding.of(self._plan())
-        self._preparer = Preparer(self._binding.prepare, target.threads)
+            self._binding = self._plan().binding(target)
+        self._preparer = Preparer(self._binding.shares)
         self._code = _Code(self._binding.recipe, self._plan, target, is_timed=False)
 
     @property
     def fallbacks(self) -> list[Node]:
         """The nodes that call back to NumPy."""
-        return [step.node for step in self._plan().lowered.body.walk() if isinstance(step, Callback)]
+        return self._plan().fallbacks
 
     def bind(self, weights: Iterable[np.ndarray] = ()) -> Run:
         """Do the work that depends on the weights alone. They must not change while the result is used."""
@@ -124,5 +132,5 @@ class _Code:
 
     def _write(self) -> Builder:
         b = Builder(self._target)
-        self._entry = emit_entry(b, self._plan().lowered, self._is_timed)
+        self._entry = self._plan().write(b, self._is_timed)
         return b

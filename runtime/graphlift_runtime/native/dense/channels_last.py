@@ -11,7 +11,7 @@ from typing import Any
 
 from graphlift_runtime import ops
 from graphlift_runtime.ir import FLOAT32, FLOAT64, Block, Op, Shape, Value, dims
-from graphlift_runtime.native.dense.packing import SwapAxes
+from graphlift_runtime.native.launch.layouts import SwapAxes
 from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.optimize import Simplifier
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from graphlift_runtime.ir import Block, Node
 from graphlift_runtime.native.dense.matmul import PackedMatmul, PackingMatmul
-from graphlift_runtime.native.dense.packing import Pack
 from graphlift_runtime.native.dense.patterns import readers_in
+from graphlift_runtime.native.launch.layouts import Pack
 from graphlift_runtime.native.loops.layout import estimate
 
 # With more rows, several blocks of them would each pack the same panel.

@@ -1,13 +1,9 @@
-"""Rearranges a matrix into panels: once for a weight, and at run time for any other operand."""
+"""Rearranges a matrix at run time: into panels, or into its transpose."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-
-from graphlift_runtime.ir import Inference, Op, TensorType
 from graphlift_runtime.native.dense.indices import (
     ceil_div,
     is_exactly,
@@ -17,63 +13,14 @@ from graphlift_runtime.native.dense.indices import (
     volume,
 )
 from graphlift_runtime.native.kernel import Call, View, kernel
+from graphlift_runtime.native.launch.layouts import Pack, SwapAxes
 from graphlift_runtime.native.llvm import Builder, Index, Type, Value
 from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.native.support.pool import parallel_for
-from graphlift_runtime.ops.rules import attributes
 
 # What moving one vector costs, in multiply-adds.
 _MOVE_COST = 6
-_NEAR_BYTES, _FEW_ELEMENTS, _FAR_COLUMNS = 1024, 1 << 16, 8
 _ROWS_AHEAD, _TURNED_SQUARES = 16, 8
-
-
-@attributes
-class Pack(Op):
-    """`[..., *depth, columns]` as `[..., panels, *depth, width]`. The last panel has spare columns."""
-
-    width: int
-    depth_axes: int = 1
-
-    def _shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
-        split = -1 - self.depth_axes
-        return (*shape[:split], ceil_div(shape[-1], self.width), *shape[split:-1], self.width)
-
-    def infer(self, check: Inference, x: TensorType) -> TensorType:
-        return TensorType(x.dtype, self._shape(x.shape))
-
-    def kernel(self, x: np.ndarray) -> np.ndarray:
-        packed, columns = aligned_empty(self._shape(x.shape), x.dtype), x.shape[-1]
-        panels = np.moveaxis(packed, -2 - self.depth_axes, 0)
-        panels[-1:] = 0
-        # Far-apart columns are read a few at a time, since they may all fall in the same sets of the cache.
-        is_far = abs(x.strides[-1]) > _NEAR_BYTES and x.size > _FEW_ELEMENTS
-        strip = _FAR_COLUMNS if is_far else self.width
-        for panel, start in zip(panels, range(0, columns, self.width)):
-            source = x[..., start : start + self.width]
-            for left in range(0, source.shape[-1], strip):
-                part = np.s_[..., left : min(left + strip, source.shape[-1])]
-                panel[part] = source[part]
-        return packed
-
-
-@attributes
-class SwapAxes(Op):
-    """`[batch, a, b]` copied to `[batch, b, a]`, in squares that are transposed in registers."""
-
-    def infer(self, check: Inference, x: TensorType) -> TensorType:
-        return TensorType(x.dtype, (x.shape[0], x.shape[2], x.shape[1]))
-
-    def kernel(self, x: np.ndarray) -> np.ndarray:
-        return x.swapaxes(1, 2)
-
-
-def aligned_empty(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
-    """An array that starts on a cache line, so that the backend need not copy it to one."""
-    size = int(np.prod(shape)) * dtype.itemsize
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def unzip(b: Builder, first: Value, second: Value) -> tuple[Value, Value]:

@@ -20,7 +20,6 @@ from graphlift_runtime.native.dense.channels_last import (
 from graphlift_runtime.native.dense.conv import DirectConv
 from graphlift_runtime.native.dense.depthwise import MOST_WINDOW_WIDTH, ChannelPool, DepthwiseConv
 from graphlift_runtime.native.dense.matmul import MATMUL_DTYPES, FoldedMatmul, PackedMatmul, RowDots
-from graphlift_runtime.native.dense.packing import Pack, SwapAxes
 from graphlift_runtime.native.dense.patterns import (
     Chain,
     Readers,
@@ -33,12 +32,12 @@ from graphlift_runtime.native.dense.patterns import (
 )
 from graphlift_runtime.native.dense.tile import panel_width
 from graphlift_runtime.native.dense.winograd import (
-    FilterPoints,
     WinogradConv,
     best_side,
     filter_transform,
     squares_of,
 )
+from graphlift_runtime.native.launch.layouts import FilterPoints, Pack, SwapAxes
 from graphlift_runtime.native.llvm import Target
 from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.optimize.weights import MAX_GROWTH

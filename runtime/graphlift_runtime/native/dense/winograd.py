@@ -13,17 +13,16 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 from itertools import chain
 from operator import add
-from typing import Any
 
 import numpy as np
 
 from graphlift_runtime.ir import Shape, dims
 from graphlift_runtime.native.dense.conv import Windowed, is_inside, zero_pixel
 from graphlift_runtime.native.dense.indices import ceil_div, is_worth_sharing, unravel, volume
-from graphlift_runtime.native.dense.matmul import Shaped, matmul
-from graphlift_runtime.native.dense.packing import aligned_empty
+from graphlift_runtime.native.dense.matmul import matmul
 from graphlift_runtime.native.dense.tile import Panel, Tile, lookahead, tile_height, with_height, with_width
 from graphlift_runtime.native.kernel import Call, kernel
+from graphlift_runtime.native.launch.layouts import FilterPoints
 from graphlift_runtime.native.llvm import F32, Builder, Index, Target, Value
 from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.native.support.pool import parallel_for
@@ -32,7 +31,6 @@ from graphlift_runtime.ops.rules import attributes
 # The points are zero, each of these with its negative, and infinity. These round better than 1 and 2.
 _MAGNITUDES = {2: (1.0,), 4: (0.625, 1.5)}
 _MOST_FILTER_BYTES = 16 << 20
-_COLUMNS_AT_ONCE = 512
 # In multiply-adds of a vector: to transform a vector at one point, and to fetch one of the filters. That
 # takes longer the larger they are, since they then come from further off.
 _TRANSFORM_COST, _LEAST_FETCH_COST, _FILTER_BYTES_FOR_EACH_COST = 8, 10, 1 << 19
@@ -43,19 +41,6 @@ class WinogradConv(Windowed):
     """The operands are the input, `[panels, points, channels, width]`, and the filters as they were."""
 
     side: int
-
-
-class FilterPoints(Shaped):
-    """The product of `filter_transform` and packed filters, written once and where it will stay."""
-
-    def kernel(self, transform: np.ndarray, packed: np.ndarray) -> np.ndarray:
-        shape: Any = self.shape
-        points = aligned_empty(shape, packed.dtype)
-        # Products this small do not wake the threads of NumPy's BLAS, which would then spin against ours.
-        for start in range(0, shape[-1], _COLUMNS_AT_ONCE):
-            part = np.s_[..., start : start + _COLUMNS_AT_ONCE]
-            np.matmul(transform, packed[part], out=points[part])
-        return points
 
 
 kernel(FilterPoints, contiguous_axes=lambda node: [0, 1])(matmul)

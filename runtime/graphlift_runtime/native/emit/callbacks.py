@@ -10,9 +10,9 @@ import numpy as np
 from graphlift_runtime.errors import RunError
 from graphlift_runtime.ir import dims, map_dims, symbols_in
 from graphlift_runtime.native.emit.storage import Storage
+from graphlift_runtime.native.launch.lists import flatten, unflatten
 from graphlift_runtime.native.llvm import Index
 from graphlift_runtime.native.loops.steps import Callback, Stored
-from graphlift_runtime.native.lower.items import flatten, unflatten
 from graphlift_runtime.native.support.bridge import array_at
 
 

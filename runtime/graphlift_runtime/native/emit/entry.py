@@ -14,6 +14,7 @@ from graphlift_runtime.native.emit.bodies import Bodies
 from graphlift_runtime.native.emit.frame import Frame, Handler
 from graphlift_runtime.native.emit.storage import Storage
 from graphlift_runtime.native.emit.timer import Timer
+from graphlift_runtime.native.launch.binding import ENTRY
 from graphlift_runtime.native.llvm import BOOL, BYTES, I32, I64, Builder, Value
 from graphlift_runtime.native.loops.expr import Buffer
 from graphlift_runtime.native.loops.steps import Branch, Invoke, Loop, Stored, Tiled, work_of
@@ -22,7 +23,6 @@ from graphlift_runtime.native.support.bridge import ARRAY_DATA, ARRAY_SHAPE
 from graphlift_runtime.native.support.record import Record
 from graphlift_runtime.native.support.workspace import CALLBACK
 
-ENTRY = "entry"
 IDLE_WORKSPACES, PACING, DISPATCH, COUNTERS, FIRST_DTYPE = range(5)
 # Below this much work, other threads gain less than handing the GIL over would cost.
 _UNLOCKED_WORK = 1 << 19

@@ -8,8 +8,6 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
-
 from graphlift_runtime.native.loops.expr import Buffer, Expr, Load, Position, rewriter
 from graphlift_runtime.native.loops.layout import Layout
 from graphlift_runtime.native.loops.nest import Nest
@@ -25,10 +23,6 @@ class Transposed(NamedTuple):
     source: Buffer
     columns: int
     pitch: int
-
-    def of(self, array: np.ndarray) -> np.ndarray:
-        matrix = array.reshape(-1, self.columns).T
-        return np.pad(matrix, [(0, 0), (0, self.pitch - matrix.shape[1])])
 
 
 def transpose_weights(body: Body, bound: Collection[Buffer], copies: dict[Transposed, Buffer]) -> None:

@@ -8,11 +8,12 @@ from typing import Any
 
 from graphlift_runtime import ops
 from graphlift_runtime.ir import INT64, Dim, ListType, Node, at_most, dims, equal
+from graphlift_runtime.native.launch.lists import is_ragged
 from graphlift_runtime.native.loops.expr import Apply, Const
 from graphlift_runtime.native.loops.steps import Stored
 from graphlift_runtime.native.lower.context import Context, rule
 from graphlift_runtime.native.lower.indexing import from_start
-from graphlift_runtime.native.lower.items import Items, is_ragged, repeated
+from graphlift_runtime.native.lower.items import Items, repeated
 from graphlift_runtime.native.lower.tensor import Tensor, dim_expr
 
 

@@ -15,13 +15,13 @@ from graphlift_runtime.ir import (
     Value,
 )
 from graphlift_runtime.native.kernel import KERNELS
+from graphlift_runtime.native.launch.lists import first_parts
 from graphlift_runtime.native.llvm import Target
 from graphlift_runtime.native.loops.expr import Buffer
 from graphlift_runtime.native.loops.steps import PRIVATE, Body, Ports, buffers_of
 from graphlift_runtime.native.loops.updates import InPlace, write_slices_in_place
 from graphlift_runtime.native.loops.weight_layout import Transposed
 from graphlift_runtime.native.lower.blocks import Lowering
-from graphlift_runtime.native.lower.items import first_parts
 from graphlift_runtime.native.lower.precision import has_rule
 from graphlift_runtime.optimize import decompose
 

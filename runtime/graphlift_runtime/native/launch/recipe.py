@@ -12,14 +12,8 @@ import numpy as np
 
 from graphlift_runtime import ops
 from graphlift_runtime.ir import Block, Poly, Program, Symbol, Value, symbols_in
-from graphlift_runtime.native.lower.sources import inlined_number
 
 _MOST_CONSTANT_BYTES = 1 << 20
-
-
-def recipe_of(program: Program) -> str:
-    """Names, source lines and the contents of arrays are left out, since they stay on Python's side."""
-    return _digest(program, lambda array: None if inlined_number(array) is None else array.flat[0].tobytes())
 
 
 def whole_recipe_of(program: Program) -> str | None:
@@ -33,10 +27,11 @@ def whole_recipe_of(program: Program) -> str | None:
         or symbols_in(tuple(w.shape for w in program.weights))
     ):
         return None
-    return "whole " + _digest(program, lambda array: (array.strides, array.tobytes()))
+    return "whole " + recipe_of(program, lambda array: (array.strides, array.tobytes()))
 
 
-def _digest(program: Program, describe_array: Callable[[np.ndarray], object]) -> str:
+def recipe_of(program: Program, describe_array: Callable[[np.ndarray], object]) -> str:
+    """Names and source lines are left out, since they stay on Python's side."""
     numbers: dict[Value, int] = defaultdict(lambda: len(numbers))
 
     def plain(item: Any) -> Any:
