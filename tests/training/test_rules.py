@@ -81,7 +81,8 @@ CASES = [
     (ops.Solve(), real(2, 3, 3) + 2 * np.eye(3), real(3, 2)),
     (ops.Slogdet(), real(2, 3, 3) + 2 * np.eye(3)),
     (ops.Cholesky(), real(2, 3, 3) + 3 * np.eye(3)),
-    (ops.Eigh(), real(2, 3, 3)),
+    *[(op, real(2, 3, 3)) for op in (ops.Eigh(), ops.Eigh(vectors=False))],
+    (ops.Svd(vectors=False), real(2, 4, 3)),
     *[(op(), real(2, *shape)) for op in (ops.Qr, ops.Svd) for shape in ((4, 3), (2, 4))],
     (ops.Fourier(1), complex_(2, 3)),
 ]

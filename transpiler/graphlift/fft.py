@@ -11,7 +11,7 @@ from graphlift_runtime import ops
 from graphlift_runtime.ir import Dim, at_most, dims
 
 from .tensor.api import with_shared_keywords
-from .tensor.attribute import conj, real
+from .tensor.attribute import imag, real
 from .tensor.axes import listed, part, positions, to_axis
 from .tensor.core import Tensor, apply, as_tensor, cast, require, to_dim, to_dims
 from .tensor.creation import dtype_or
@@ -35,7 +35,7 @@ def _complex(x: Tensor, size: Dim | None, axis: int, norm: str, inverse: bool) -
     x = cast(x, np.promote_types(inexact(x).np_dtype, "c8"))
     x = apply(ops.Fourier(axis, inverse), x if size is None else _resized(x, axis, size))
     power = 1 - NORMS[norm] if inverse else NORMS[norm]
-    return x / x.shape[axis] ** power if power else x
+    return x * (1 / x.shape[axis] ** power) if power else x
 
 
 def _from_real(x: Tensor, size: Dim | None, axis: int, norm: str, inverse: bool) -> Tensor:
@@ -48,9 +48,13 @@ def _from_real(x: Tensor, size: Dim | None, axis: int, norm: str, inverse: bool)
 def _to_real(x: Tensor, size: Dim | None, axis: int, norm: str, inverse: bool) -> Tensor:
     size = 2 * (x.dims[axis] - 1) if size is None else size
     require(at_most(1, size), "a transform needs at least one point")
-    half = _resized(x, axis, size // 2 + 1)
-    mirror = conj(flip(part(half, axis, 1, (size - 1) // 2), axis))
-    return real(_complex(concat([half, mirror], axis), None, axis, norm, inverse))
+    # The real parts are even and the imaginary parts odd, so one real signal carries both (Hartley's form).
+    half, pairs = _resized(x, axis, size // 2 + 1), (size - 1) // 2
+    even, odd = part(real(half), axis, 1, pairs), part(imag(half), axis, 1, pairs)
+    first, middle = part(real(half), axis, 0, 1), part(real(half), axis, pairs + 1, size // 2 - pairs)
+    signal = concat([first, even + odd, middle, flip(even - odd, axis)], axis)
+    spectrum = _complex(signal, None, axis, norm, inverse)
+    return real(spectrum) - imag(spectrum)
 
 
 def _family(last: Callable[..., Tensor], inverse: bool) -> list[Callable[..., Tensor]]:

@@ -36,11 +36,11 @@ def overlap_add(x: Tensor, hop_length: int, axis: int = -1) -> Tensor:
 
 
 def _window(window: Tensor | None, win_length: int | None, n_fft: int, x: Tensor) -> Tensor:
-    """The window in the middle of `n_fft` zeros, as a column."""
+    """The window in the middle of `n_fft` zeros."""
     length = n_fft if win_length is None else win_length
     window = ones([length], real(x).dtype) if window is None else apply(ops.Conform((length,)), window)
     before, after = (zeros([(n_fft - length + extra) // 2], window.dtype) for extra in (0, 1))
-    return concat([before, window, after]).unsqueeze(1)
+    return concat([before, window, after])
 
 
 @with_shared_keywords
@@ -64,9 +64,9 @@ def stft(
         )
         before, after = mirrors or [zeros([*x.dims[:-1], pad], x.dtype)] * 2
         x = concat([before, x, after], -1)
-    frames = frame(x, n_fft, hop_length or n_fft // 4) * _window(window, win_length, n_fft, x)
+    frames = x.unfold(-1, n_fft, hop_length or n_fft // 4) * _window(window, win_length, n_fft, x)
     transform = fft.rfft if (not is_complex(frames) if onesided is None else onesided) else fft.fft
-    return transform(frames, None, -2, "ortho" if normalized else "backward")
+    return transform(frames, None, -1, "ortho" if normalized else "backward").mT
 
 
 @with_shared_keywords
@@ -86,7 +86,8 @@ def istft(
         raise ValueError("a one-sided spectrum gives a real signal, so return_complex needs onesided=False")
     x = apply(ops.Conform((*x.dims[:-2], n_fft // 2 + 1 if onesided else n_fft, x.dims[-1])), x)
     hop, window = hop_length or n_fft // 4, _window(window, win_length, n_fft, x)
-    frames = (fft.ifft if return_complex else fft.irfft)(x, n_fft, -2, "ortho" if normalized else "backward")
-    signal = overlap_add(frames * window, hop) / overlap_add((window * window).expand(frames.dims[-2:]), hop)
+    inverse = fft.ifft if return_complex else fft.irfft
+    frames = inverse(x.mT, n_fft, -1, "ortho" if normalized else "backward") * window
+    signal = overlap_add(frames.mT, hop) / overlap_add((window * window).expand(frames.dims[-2:]).mT, hop)
     start = n_fft // 2 if center else 0
     return signal[..., start : (-start or None) if length is None else start + length]

@@ -1,4 +1,4 @@
-"""Factorisations and the Fourier transform. Every backend runs these through NumPy."""
+"""Factorisations and the Fourier transform. Every backend runs the factorisations through NumPy."""
 
 from __future__ import annotations
 
@@ -67,14 +67,16 @@ class Cholesky(Lapack):
 
 @attributes
 class Eigh(Lapack):
-    """Rising eigenvalues, and eigenvectors as columns, from the lower triangle."""
+    """Rising eigenvalues, and eigenvectors as columns if they are wanted, from the lower triangle."""
+
+    vectors: bool = True
 
     def infer(self, check: Inference, x: TensorType) -> tuple[TensorType, ...]:
         size = self.sizes(check, x, square=True)[1]
-        return _types(x, (size,), (size, size))
+        return _types(x, (size,), (size, size if self.vectors else 0))
 
     def kernel(self, x: np.ndarray) -> tuple[np.ndarray, ...]:
-        return tuple(np.linalg.eigh(x))
+        return tuple(np.linalg.eigh(x)) if self.vectors else (np.linalg.eigvalsh(x), x[..., :0].copy())
 
 
 @attributes
@@ -92,19 +94,21 @@ class Qr(Lapack):
 
 @attributes
 class Svd(Lapack):
-    """`u`, the falling singular values, and `v` transposed."""
+    """`u`, the falling singular values, and `v` transposed. Without `vectors`, `u` and `v` are empty."""
 
     full: bool = False
+    vectors: bool = True
 
     def infer(self, check: Inference, x: TensorType) -> tuple[TensorType, ...]:
         _, rows, columns = self.sizes(check, x)
         rank = dims.minimum(rows, columns)
-        return _types(
-            x, (rows, rows if self.full else rank), (rank,), (columns if self.full else rank, columns)
-        )
+        left, right = (0, 0) if not self.vectors else (rows, columns) if self.full else (rank, rank)
+        return _types(x, (rows, left), (rank,), (right, columns))
 
     def kernel(self, x: np.ndarray) -> tuple[np.ndarray, ...]:
-        return tuple(np.linalg.svd(x, self.full))
+        if self.vectors:
+            return tuple(np.linalg.svd(x, self.full))
+        return x[..., :0].copy(), np.linalg.svd(x, compute_uv=False), x[..., :0, :].copy()
 
 
 @attributes

@@ -99,19 +99,23 @@ def svd(x: Tensor, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]
 
 @public
 def svdvals(x: Tensor) -> Tensor:
-    return svd(x)[1]
+    return apply(ops.Svd(vectors=False), inexact(x))[1]
+
+
+def _with_lower_triangle(x: Tensor, triangle: str) -> Tensor:
+    if triangle not in ("L", "U"):
+        raise ValueError(f"UPLO must be 'L' or 'U', not {triangle!r}")
+    return inexact(x if triangle == "L" else x.mT)
 
 
 @public
 def eigh(x: Tensor, UPLO: str = "L") -> tuple[Tensor, Tensor]:
-    if UPLO not in ("L", "U"):
-        raise ValueError(f"UPLO must be 'L' or 'U', not {UPLO!r}")
-    return apply(ops.Eigh(), inexact(x if UPLO == "L" else x.mT))
+    return apply(ops.Eigh(), _with_lower_triangle(x, UPLO))
 
 
 @public
 def eigvalsh(x: Tensor, UPLO: str = "L") -> Tensor:
-    return eigh(x, UPLO)[0]
+    return apply(ops.Eigh(vectors=False), _with_lower_triangle(x, UPLO))[0]
 
 
 def _symmetric(x: Tensor) -> Tensor:

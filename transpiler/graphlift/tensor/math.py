@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import BOOL, Op
+from graphlift_runtime.ir import BOOL, FLOAT16, FLOAT32, FLOAT64, Op
 
 from .api import public, public_as
 from .axes import copied, reshaped
@@ -299,13 +299,11 @@ def log10(x: Tensor) -> Tensor:
 def _logarithm(x: Tensor, base: float) -> Tensor:
     """Whole at the powers of `base`, since users round the result down to pick a level or a bucket."""
     x = inexact(x)
+    if x.np_dtype in (FLOAT16, FLOAT32):  # the error of float64 is lost in the rounding
+        return cast(log(cast(x, FLOAT64)) * (1 / math.log(base)), x.np_dtype)
     rough = log(x) / math.log(base)
     whole = round(rough)
-    return apply(ops.WithGradientOf(), select(_is_power(x, base, whole), whole, rough), rough)
-
-
-def _is_power(x: Tensor, base: float, exponent: Tensor) -> Tensor:
-    return cast(base ** cast(exponent, np.dtype("float64")), x.np_dtype) == x
+    return apply(ops.WithGradientOf(), select(base**whole == x, whole, rough), rough)
 
 
 @public

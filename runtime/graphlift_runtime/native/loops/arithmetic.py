@@ -8,7 +8,7 @@ from functools import partial
 
 from graphlift_runtime import ops
 from graphlift_runtime.ir import Op
-from graphlift_runtime.native.llvm import F32, I32, Type, Value, math
+from graphlift_runtime.native.llvm import F32, F64, I32, Type, Value, math
 
 
 def maximum(a: Value, b: Value) -> Value:
@@ -49,11 +49,25 @@ def _sign(x: Value) -> Value:
     return b.select(x.is_nan(), x, sign) if x.type.kind == "f" else sign
 
 
+def _integer_divmod(a: Value, divisor: Value) -> tuple[Value, Value]:
+    b = a.builder
+    # Zero has been checked for, but the lanes beyond the end of a tensor hold it.
+    a, divisor = b.unify(a, divisor if divisor.constant else b.select(divisor.eq(0), 1, divisor))
+    is_shift = isinstance(divisor.constant, int) and divisor.constant.bit_count() == 1
+    if a.type.lanes == 1 or a.type.bits < 32 or is_shift:
+        return b.divide_floor(a, divisor)
+    # Vectors divide only floats. Below 2**53, rounding never carries a quotient up to a whole number.
+    wide_a, wide_divisor = b.cast(a, F64), b.cast(divisor, F64)
+    rough = b.intrinsic("floor", wide_a / wide_divisor)
+    is_large = abs(wide_a) + abs(wide_divisor) >= 2.0 ** min(a.type.bits - 1, 53)
+    quotient = math.unless(is_large, lambda: b.divide_floor(a, divisor)[0], b.cast(rough, a.type.element))
+    return quotient, a - quotient * divisor
+
+
 def _divmod(a: Value, divisor: Value) -> tuple[Value, Value]:
     b = a.builder
     if a.type.kind != "f":
-        # Zero has been checked for, but the lanes beyond the end of a tensor hold it.
-        return b.divide_floor(a, divisor if divisor.constant else b.select(divisor.eq(0), 1, divisor))
+        return _integer_divmod(a, divisor)
     a, divisor = b.unify(a, divisor)
     remainder = math.fmod(a, divisor)
     quotient = (a - remainder) / divisor

@@ -45,6 +45,11 @@ class Context:
 
     # Storing
 
+    def constant(self, array: np.ndarray) -> Tensor:
+        tensor = Tensor.unwritten(array.dtype, array.shape)
+        self.constants[tensor.load.buffer] = array
+        return tensor
+
     def write(self, place: Tensor, value: Tensor, is_ordered: bool = False) -> None:
         writes = (Write(place.load, self.broadcast(value, place.shape).expr),)
         location = value.location or self.location

@@ -149,7 +149,10 @@ def _gather(cx: Context, node: Node, x: Tensor, *indices: Tensor) -> Tensor:
 def _scatter(cx: Context, node: Node, x: Tensor, value: Tensor, *indices: Tensor) -> Tensor:
     axis = node.op.axis
     checked = _checked(cx, x, axis, indices)
-    result, value, *checked = cx.writable(x, x.shape, value, *checked)
+    if x.as_stored:
+        result, value, *checked = cx.writable(x, x.shape, value, *checked)
+    else:
+        result = cx.copy(x)
     place = _picked(cx, result, axis, checked)
     if node.op.combine != "set":
         operand = cx.broadcast(value, place.shape).expr

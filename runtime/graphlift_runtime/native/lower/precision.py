@@ -10,6 +10,7 @@ from graphlift_runtime.ir import FLOAT16, FLOAT32, FLOAT64, Node
 from graphlift_runtime.native.llvm import Target
 from graphlift_runtime.native.loops.arithmetic import narrow_to_half, widen_half
 from graphlift_runtime.native.loops.expr import Apply
+from graphlift_runtime.native.lower.complex_numbers import has_complex_rule, lower_complex
 from graphlift_runtime.native.lower.context import RULES, Context
 from graphlift_runtime.native.lower.tensor import Tensor
 
@@ -17,19 +18,27 @@ _ROUNDS_ONCE = (ops.Elementwise, ops.Cast, ops.Reduce, ops.ArgReduce, ops.Argsor
 
 
 def has_rule(node: Node, target: Target) -> bool:
-    """Any dtype can be moved natively. NumPy does the arithmetic on complex numbers."""
+    """Any dtype can be moved natively."""
     rounds_often = isinstance(node.op, ops.Fold) or getattr(node.op, "combine", "set") != "set"
-    if type(node.op) not in RULES or not (rounds_often or isinstance(node.op, _ROUNDS_ONCE)):
+    if not (rounds_often or isinstance(node.op, _ROUNDS_ONCE)):
         return type(node.op) in RULES
-    dtypes = {value.dtype for value in (*node.inputs, *node.outputs)}
-    if FLOAT16 in dtypes and (rounds_often or node.inputs[0].dtype == FLOAT64 or not target.converts_halves):
+    has_halves = any(value.dtype == FLOAT16 for value in (*node.inputs, *node.outputs))
+    if _is_complex(node):
+        return has_complex_rule(node) and not has_halves
+    if has_halves and (rounds_often or node.inputs[0].dtype == FLOAT64 or not target.converts_halves):
         return False
-    return all(dtype.kind != "c" for dtype in dtypes)
+    return type(node.op) in RULES
+
+
+def _is_complex(node: Node) -> bool:
+    return any(value.dtype.kind == "c" for value in (*node.inputs, *node.outputs))
 
 
 def apply_rule(cx: Context, node: Node, operands: Sequence[Any]) -> Any:
     if not isinstance(node.op, _ROUNDS_ONCE):
         return RULES[type(node.op)](cx, node, *operands)
+    if _is_complex(node):
+        return lower_complex(cx, node, *operands)
     wide = [
         Tensor(x.shape, Apply(widen_half, FLOAT32, x.expr)) if x.dtype == FLOAT16 else x for x in operands
     ]

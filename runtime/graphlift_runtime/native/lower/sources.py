@@ -27,9 +27,7 @@ def _constant(cx: Context, node: Node) -> Tensor:
     array: np.ndarray = node.op.value
     if (number := inlined_number(array)) is not None:
         return Tensor(array.shape, Const(array.dtype, number))
-    tensor = Tensor.unwritten(array.dtype, array.shape)
-    cx.constants[tensor.load.buffer] = array
-    return tensor
+    return cx.constant(array)
 
 
 @rule(ops.Iota)

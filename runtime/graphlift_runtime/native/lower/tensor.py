@@ -79,6 +79,11 @@ class Tensor:
     def along(self, axis: int, start: Dim, size: Dim) -> Tensor:
         return self.window([*[0] * axis, start], (*self.shape[:axis], size, *self.shape[axis + 1 :]))
 
+    def at(self, axis: int, position: Dim) -> Tensor:
+        """What lies at one position of `axis`, which goes."""
+        others = [other for other in range(self.rank) if other != axis]
+        return self.along(axis, position, 1).transposed(others)
+
 
 def dim_expr(dim: Dim) -> Expr:
     return Position(Layout(dim, ()))

@@ -65,6 +65,9 @@ def _mirrored(x: Tensor) -> Tensor:
 
 @rule(ops.Eigh)
 def _eigh(op: ops.Eigh, position: int, grads: Tensors, outs: Tensors, x: Tensor) -> Tensor:
+    if not op.vectors:
+        vectors = apply(ops.Eigh(), x)[1]
+        return (vectors * _as_row(grads[0])) @ transposed(vectors)
     values, vectors = _as_row(outs[0]), outs[1]
     turn = _quotient(_skew(transposed(vectors) @ grads[1]) / 2, _skew(values))
     return vectors @ _with_diagonal(turn, _as_row(grads[0])) @ transposed(vectors)
@@ -72,6 +75,9 @@ def _eigh(op: ops.Eigh, position: int, grads: Tensors, outs: Tensors, x: Tensor)
 
 @rule(ops.Svd)
 def _svd(op: ops.Svd, position: int, grads: Tensors, outs: Tensors, x: Tensor) -> Tensor:
+    if not op.vectors:
+        u, _, vh = apply(ops.Svd(), x)
+        return (u * _as_row(grads[1])) @ vh
     if op.full and x.dims[-2] != x.dims[-1]:
         raise NotImplementedError("svd has no gradient with full_matrices=True, unless the matrix is square")
     (u, values, vh), (of_u, of_values, of_vh) = outs, grads

@@ -11,6 +11,7 @@ from graphlift_runtime.ir import Dim, at_most, dims
 from ...tensor.api import with_shared_keywords
 from ...tensor.axes import part, positions
 from ...tensor.core import Tensor, apply, as_tensor, require, to_dims
+from ...tensor.joining import concat
 from .axes import check_choice, is_channels_last, taken
 
 
@@ -39,34 +40,48 @@ def pad(
         pairs.append((0, 0))
     if mode == "constant":
         return pad_last_axes(x, pairs, value)
-    for axis, (before, after) in enumerate(pairs, x.ndim - len(pairs)):
-        if (before, after) != (0, 0):
-            x = taken(x, axis, _source_positions(x.dims[axis], before, after, mode))
+    for axis, pair in enumerate(pairs, x.ndim - len(pairs)):
+        if pair != (0, 0):
+            size, (before, after) = x.dims[axis], _grown(pair)
+            if mode == "reflect":
+                require(
+                    at_most(dims.maximum(*pair), size - 1), "a reflecting pad must be shorter than its axis"
+                )
+            margins = positions(before) - as_tensor(before), positions(after) + as_tensor(size)
+            left, right = (taken(x, axis, _source_positions(places, size, mode)) for places in margins)
+            x = _cropped(concat([left, x, right], axis), axis, pair)
     return x
 
 
-def _source_positions(size: Dim, before: Dim, after: Dim, mode: str) -> Tensor:
-    places = positions(size + before + after) - as_tensor(before)
+def _source_positions(places: Tensor, size: Dim, mode: str) -> Tensor:
     last = as_tensor(size - 1)
     if mode == "replicate":
         return places.clip(0, last)
     if mode == "circular":
         return places % (last + 1)
-    require(at_most(dims.maximum(before, after), size - 1), "a reflecting pad must be shorter than its axis")
     return last - (last - places.abs()).abs()
 
 
 def pad_last_axes(x: Tensor, pairs: Sequence[tuple[Dim, Dim]], value: Any = 0) -> Tensor:
     """Pad with a constant. A negative width crops."""
     pairs = [(0, 0)] * (x.ndim - len(pairs)) + list(pairs)
-    grown = tuple((dims.maximum(before, 0), dims.maximum(after, 0)) for before, after in pairs)
-    x = apply(ops.Pad(grown), x, as_tensor(value, x.np_dtype).reshape([]))
-    for axis, (pair, wide) in enumerate(zip(pairs, grown)):
-        if pair != wide:
-            size = x.dims[axis] + sum(pair) - sum(wide)
-            require(at_most(0, size), f"the padding {list(pair)} crops more than axis {axis} has")
-            x = part(x, axis, wide[0] - pair[0], size)
+    x = apply(ops.Pad(tuple(map(_grown, pairs))), x, as_tensor(value, x.np_dtype).reshape([]))
+    for axis, pair in enumerate(pairs):
+        x = _cropped(x, axis, pair)
     return x
+
+
+def _grown(pair: tuple[Dim, Dim]) -> tuple[Dim, Dim]:
+    return dims.maximum(pair[0], 0), dims.maximum(pair[1], 0)
+
+
+def _cropped(x: Tensor, axis: int, pair: tuple[Dim, Dim]) -> Tensor:
+    """`x`, which has grown by the positive widths of `pair`, less the negative ones."""
+    if pair == (grown := _grown(pair)):
+        return x
+    size = x.dims[axis] + sum(pair) - sum(grown)
+    require(at_most(0, size), f"the padding {list(pair)} crops more than axis {axis} has")
+    return part(x, axis, grown[0] - pair[0], size)
 
 
 @with_shared_keywords
