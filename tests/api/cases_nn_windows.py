@@ -129,7 +129,7 @@ case(
     floats("b", 8, 12),
 )
 
-# Only a Program for known sizes lets a window be wider than the input.
+# Only a Program for known or guarded sizes lets a window be wider than the input.
 case(
     "max_pool2d",
     functional(

@@ -145,10 +145,12 @@ def symbol(b, value):
 
 
 def test_an_op_without_native_code_calls_back_and_is_listed():
-    program = program_of(lambda b, x: [b.emit(ops.Abs(), b.emit(ops.Complex(), x, x))], ["n"])
+    program = program_of(
+        lambda b, x: [b.emit(ops.Abs(), b.emit(ops.Sqrt(), b.emit(ops.Complex(), x, x)))], ["n"]
+    )
     executable = native.compile_program(program)
-    assert [node.op.name for node in executable.fallbacks] == ["complex", "abs"]
-    np.testing.assert_allclose(executable.bind([])(np.float32([1, -2]))[0], [2**0.5, 8**0.5], rtol=1e-6)
+    assert [node.op.name for node in executable.fallbacks] == ["sqrt"]
+    np.testing.assert_allclose(executable.bind([])(np.float32([1, -2]))[0], [2**0.25, 8**0.25], rtol=1e-6)
 
 
 def test_ragged_lists_come_in_and_go_out():

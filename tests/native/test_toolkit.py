@@ -56,6 +56,7 @@ def mapping(function, load_stride=1, store_stride=1, known_count=None):
 EXACT = {
     **{name: getattr(np, name) for name in "exp expm1 log log1p tanh sin cos tan power fmod".split()},
     **{"asin": np.arcsin, "acos": np.arccos, "atan2": np.arctan2, "erf": np.vectorize(python_math.erf)},
+    "hypot": np.hypot,
 }
 
 
@@ -63,7 +64,11 @@ EXACT = {
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("name", EXACT)
 def test_elementary_functions_are_within_a_few_units(target, dtype, name):
-    rng, info, arity = np.random.default_rng(0), np.finfo(dtype), 1 + (name in ("power", "fmod", "atan2"))
+    rng, info, arity = (
+        np.random.default_rng(0),
+        np.finfo(dtype),
+        1 + (name in ("power", "fmod", "atan2", "hypot")),
+    )
     special = [
         0.0,
         np.inf,
@@ -83,7 +88,9 @@ def test_elementary_functions_are_within_a_few_units(target, dtype, name):
     pairs = np.reshape(np.meshgrid(*[np.array([*special, *np.negative(special)], dtype)] * 2), (2, -1))
     any_bits = np.frombuffer(rng.bytes(10000 * info.dtype.itemsize), dtype).reshape(2, -1)
     any_bits = np.where(np.isnan(any_bits), np.nan, any_bits)  # no signalling NaNs
-    x = np.concatenate([pairs, any_bits, rng.normal(0, 3, (2, 9000))], 1, dtype=dtype)
+    bases = rng.uniform(0.5, 2, 5000)
+    vast_powers = [bases, rng.uniform(-1, 1, 5000) * np.log(info.max) / np.log(bases)]
+    x = np.concatenate([pairs, any_bits, vast_powers, rng.normal(0, 3, (2, 9000))], 1, dtype=dtype)
     out, element = np.empty_like(x[0]), Type.of(dtype)
 
     def body(b, x, out, count):

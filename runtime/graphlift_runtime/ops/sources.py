@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import secrets
+from dataclasses import dataclass
+from functools import partialmethod
 from typing import Any
 
 import numpy as np
 
-from ..ir import INT32, INT64, Dim, Effect, Emit, Inference, Op, Shape, TensorType, at_most, dims
+from ..ir import FLOAT32, INT32, INT64, Dim, Effect, Emit, Inference, Op, Shape, TensorType, at_most, dims
 from .constant import Constant, scalar
 from .elementwise import Add, And, Cast, Mul, ShiftRight, Xor
 from .layout import Reshape, require_sizes
@@ -77,11 +79,53 @@ class Seed(Op):
         return Effect.OBSERVED
 
 
-# Each round is (shift, factor): those of SplitMix64 for the key, and of MurmurHash3 for the elements.
-KEY_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
-ELEMENT_ROUNDS = ((16, 0x85EBCA6B), (13, 0xC2B2AE35))
-POSITION_FACTOR = 0x9E3779B1
-DRAWS_IN_CACHE = 1 << 15
+DRAW_BITS, DRAWS_IN_CACHE = 24, 1 << 15
+
+
+def _hashed(key: Any, x: Any) -> Any:
+    """The bits of the draws at the positions `x`, which it overwrites.
+
+    The key has 64 bits and takes SplitMix64's rounds. The positions have 32, and take MurmurHash3's.
+    """
+    key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9
+    key = (key ^ key >> 27) * 0x94D049BB133111EB
+    key ^= key >> 31
+    x *= 0x9E3779B1
+    x += key.astype(x.dtype)
+    x ^= x >> 16
+    x *= 0x85EBCA6B
+    x ^= (key >> 32).astype(x.dtype)
+    x ^= x >> 13
+    x *= 0xC2B2AE35
+    x ^= x >> 16
+    return x >> 32 - DRAW_BITS
+
+
+@dataclass(frozen=True)
+class _Unsigned:
+    """A signed integer value of a Program, with the operators of an unsigned array."""
+
+    emit: Emit
+    value: Any
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.value.dtype
+
+    def astype(self, dtype: np.dtype) -> _Unsigned:
+        return _Unsigned(self.emit, self.emit(Cast(dtype), self.value))
+
+    def _with(self, op: Op, other: _Unsigned | int) -> _Unsigned:
+        if isinstance(other, int):
+            other = _Unsigned(self.emit, self.emit(Constant(np.array(other, np.uint64).astype(self.dtype))))
+        return _Unsigned(self.emit, self.emit(op, self.value, other.value))
+
+    def __rshift__(self, bits: int) -> _Unsigned:
+        return self._with(ShiftRight(), bits)._with(And(), (1 << 8 * self.dtype.itemsize - bits) - 1)
+
+    __add__ = partialmethod(_with, Add())
+    __mul__ = partialmethod(_with, Mul())
+    __xor__ = partialmethod(_with, Xor())
 
 
 @attributes
@@ -96,41 +140,17 @@ class Uniform(Op):
     def infer(self, check: Inference, key: TensorType) -> TensorType:
         expect(self, common_dtype(self, INTEGER, key) == INT64 and key.rank == 0, "the key is one int64")
         require_sizes(check, self.shape)
-        return TensorType(np.dtype("float32"), self.shape)
+        return TensorType(FLOAT32, self.shape)
 
     def kernel(self, key: np.ndarray) -> np.ndarray:
-        mixed = int(key) % 2**64
-        for bits, factor in KEY_ROUNDS:
-            mixed = (mixed ^ mixed >> bits) * factor % 2**64
-        high, low = divmod(mixed ^ mixed >> 31, 2**32)
-        draws = np.empty(self.shape, np.float32)  # type: ignore[type-var]
+        draws, unsigned = np.empty(self.shape, FLOAT32), key.astype(np.uint64).reshape(1)  # type: ignore[type-var]
         for start in range(0, draws.size, DRAWS_IN_CACHE):
             x = np.arange(start, min(start + DRAWS_IN_CACHE, draws.size)).astype(np.uint32)
-            x *= POSITION_FACTOR
-            for (bits, factor), salt, mix in zip(ELEMENT_ROUNDS, (low, high), (np.add, np.bitwise_xor)):
-                mix(x, salt, out=x)
-                x ^= x >> bits
-                x *= factor
-            x ^= x >> 16
-            draws.reshape(-1)[start : start + x.size] = x.view(INT32) >> 8 & 0xFFFFFF
-        draws *= 2.0**-24
+            draws.reshape(-1)[start : start + x.size] = _hashed(unsigned, x).view(INT32)
+        draws *= 2.0**-DRAW_BITS
         return draws
 
     def decompose(self, emit: Emit, key: Any) -> Any:
-        def by(op: Op, x: Any, number: int) -> Any:
-            return emit(op, x, emit(Constant(np.array(number % 2**64, np.uint64).astype(x.dtype))))
-
-        def shift(x: Any, bits: int) -> Any:
-            return by(And(), by(ShiftRight(), x, bits), (1 << (8 * x.dtype.itemsize - bits)) - 1)
-
-        def stir(x: Any, bits: int, factor: int) -> Any:
-            return by(Mul(), emit(Xor(), x, shift(x, bits)), factor)
-
-        key = stir(stir(key, *KEY_ROUNDS[0]), *KEY_ROUNDS[1])
-        key = emit(Xor(), key, shift(key, 31))
-        low, high = emit(Cast(INT32), key), emit(Cast(INT32), shift(key, 32))
-        x = by(Mul(), emit(Cast(INT32), emit(Iota(dims.product(self.shape)))), POSITION_FACTOR)
-        x = stir(emit(Add(), x, low), *ELEMENT_ROUNDS[0])
-        x = stir(emit(Xor(), x, high), *ELEMENT_ROUNDS[1])
-        x = emit(Cast(np.dtype("float32")), shift(emit(Xor(), x, shift(x, 16)), 8))
-        return emit(Reshape(self.shape), emit(Mul(), x, scalar(emit, 2.0**-24, x.dtype)))
+        x = _Unsigned(emit, emit(Iota(dims.product(self.shape)))).astype(INT32)
+        draws = _hashed(_Unsigned(emit, key), x).astype(FLOAT32).value
+        return emit(Reshape(self.shape), emit(Mul(), draws, scalar(emit, 2.0**-DRAW_BITS, FLOAT32)))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..conversion import eager_only
-from ..tensor.core import fixed, setting
+from ..tensor.core import Tensor, fixed, setting
 from ..tensor.parameter import Parameter
 from .initializer import Constant, Initializer, XavierUniform, global_initializers
 
@@ -79,3 +79,6 @@ def create_parameter(
 ) -> Any:
     attr = ParamAttr(name) if attr is None else attr
     return new_parameter(unique_name("create_parameter"), shape, dtype, attr, is_bias, default_initializer)
+
+
+Tensor.create_parameter = create_parameter  # type: ignore[attr-defined]

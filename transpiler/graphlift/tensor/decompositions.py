@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import FLOAT64, INT64
+from graphlift_runtime.ir import FLOAT32, FLOAT64, INT64, dims
 
 from .api import public, public_as
 from .core import Tensor, apply, cast, fixed, promote
 from .diagonals import diagonal, eye, tril, triu
-from .joining import stack
+from .joining import concat, stack
 from .linalg import matmul, matrix_norm
 from .math import exp, inexact, maximum, select, sqrt
+
+LEAST_BLOCK, MOST_BLOCKS = 32, 16
 
 
 class Factors(NamedTuple):
@@ -48,7 +50,22 @@ def triangular_solve(
 ) -> Tensor:
     x, y = promote(triu(x) if upper else tril(x), y, inexact=True)
     x = select(_identity(x) == 1, 1, x) if unitriangular else x
-    return apply(ops.Solve(), x.mT if transpose else x, y)
+    # A product with the inverse is faster for many columns, where float64 has digits to spare for it.
+    inverts = y.np_dtype == FLOAT32 and y.ndim > 1 and dims.is_nonnegative(y.dims[-1] - 2 * LEAST_BLOCK)
+
+    def substituted(a: Tensor, b: Tensor, block: int) -> Tensor:
+        """One half of the rows after the other, so that only blocks on the diagonal are factorised."""
+        size = a.dims[-1]
+        if not isinstance(size, int) or size <= block or a.dims[-2] != size or b.dims[-2:-1] != (size,):
+            return inverse(a) @ b if inverts and size == b.dims[-2] else apply(ops.Solve(), a, b)
+        block, order = max(block, size // MOST_BLOCKS), 1 if bool(upper) == bool(transpose) else -1
+        first, second = (slice(size // 2), slice(size // 2, size))[::order]
+        known = substituted(a[..., first, first], b[..., first, :], block)
+        rest = b[..., second, :] - a[..., second, first] @ known
+        return concat([known, substituted(a[..., second, second], rest, block)][::order], -2)
+
+    a, b = (cast(each, FLOAT64) for each in (x.mT if transpose else x, y))
+    return cast(substituted(a, b, LEAST_BLOCK), y.np_dtype)
 
 
 @public

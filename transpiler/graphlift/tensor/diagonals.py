@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import Dim, dims
+from graphlift_runtime.ir import FLOAT64, INT64, Dim, at_most, dims
 
 from .api import public
 from .axes import flat, positions
-from .core import Tensor, apply, as_tensor, cast, to_dim, to_dtype
+from .core import Tensor, apply, as_tensor, cast, require, to_dim, to_dtype
 from .creation import dtype_or, full, meshgrid, zeros
 from .joining import concat, stack
 from .manipulation import atleast_2d, moveaxis
-from .math import select
+from .math import select, sqrt
 
 
 def _offsets(rows: Dim, columns: Dim) -> Tensor:
@@ -50,16 +50,37 @@ def triu(x: Tensor, diagonal: int = 0) -> Tensor:
     return select(_offsets(*_matrix_sizes(x)) >= diagonal, x, as_tensor(0, x.np_dtype))
 
 
+def _lower_triangle(rows: Dim, columns: Dim, offset: Dim, backwards: bool) -> tuple[Tensor, Tensor]:
+    """The row and the column of each element. Rows grow by one from the first until they are full."""
+    require(at_most(0, dims.minimum(rows, columns)), "a matrix cannot have a negative size")
+    top, first = dims.maximum(-offset, 0), dims.minimum(dims.maximum(offset, 0) + 1, columns)
+    height = dims.maximum(rows - top, 0)
+    growing = dims.minimum(height, columns - first)
+    sloped = growing * (2 * first + growing - 1) // 2
+    counted = positions(sloped + (height - growing) * columns)
+    counted = counted.flip(0) if backwards else counted
+    # The inverse of the sum of the rows' lengths, taken between two elements so that rounding cannot matter.
+    middle, base = cast(counted, FLOAT64) + 0.5, as_tensor(2 * first - 1, FLOAT64)
+    is_sloped, width = counted < as_tensor(sloped), as_tensor(columns)
+    full = (middle - as_tensor(sloped)) / width + as_tensor(growing)
+    row = cast(select(is_sloped, 4 * middle / (sqrt(base * base + 8 * middle) + base), full), INT64)
+    partial = row.minimum(as_tensor(growing))
+    start = partial * (partial + as_tensor(2 * first - 1)) // 2 + (row - partial) * width
+    return row + as_tensor(top), counted - start
+
+
 @public
 def tril_indices(row: Any, col: Any = None, offset: int = 0, dtype: Any = "int64") -> Tensor:
-    is_kept = _offsets(to_dim(row), to_dim(row if col is None else col)) <= offset
-    return cast(stack(is_kept.nonzero(True)), to_dtype(dtype))
+    rows, columns = to_dim(row), to_dim(row if col is None else col)
+    return cast(stack(_lower_triangle(rows, columns, to_dim(offset), False)), to_dtype(dtype))
 
 
 @public
 def triu_indices(row: Any, col: Any = None, offset: int = 0, dtype: Any = "int64") -> Tensor:
-    is_kept = _offsets(to_dim(row), to_dim(row if col is None else col)) >= offset
-    return cast(stack(is_kept.nonzero(True)), to_dtype(dtype))
+    rows, columns = to_dim(row), to_dim(row if col is None else col)
+    # Turned by half a circle, it is a lower triangle.
+    down, across = _lower_triangle(rows, columns, columns - rows - to_dim(offset), True)
+    return cast(stack([as_tensor(rows - 1) - down, as_tensor(columns - 1) - across]), to_dtype(dtype))
 
 
 @public

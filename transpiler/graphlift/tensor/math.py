@@ -303,7 +303,9 @@ def _logarithm(x: Tensor, base: float) -> Tensor:
         return cast(log(cast(x, FLOAT64)) * (1 / math.log(base)), x.np_dtype)
     rough = log(x) / math.log(base)
     whole = round(rough)
-    return apply(ops.WithGradientOf(), select(base**whole == x, whole, rough), rough)
+    # A power of ten is rounded, and backends may round it either way.
+    is_power = (whole != 0) & (abs(base**whole / x - 1) <= (base != 2) * math.ulp(1))
+    return apply(ops.WithGradientOf(), select(is_power, whole, rough), rough)
 
 
 @public

@@ -12,6 +12,7 @@ import numpy as np
 
 from graphlift_runtime import ops
 from graphlift_runtime.ir import FLOAT16, FLOAT32, FLOAT64, INT64, Shape, at_most
+from graphlift_runtime.ops.sources import DRAW_BITS
 
 from .. import conversion
 from .api import public, public_as
@@ -20,7 +21,6 @@ from .creation import dtype_or, sizes_and_dtype
 from .manipulation import common_shape
 from .math import cos, exp, log, log1p, minimum, sqrt
 
-DRAW_BITS = 24
 STATE = wrap(np.zeros((), INT64))
 
 

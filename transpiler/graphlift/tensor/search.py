@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any, NamedTuple
 
 from graphlift_runtime import ops
@@ -11,11 +12,13 @@ from graphlift_runtime.ir import BOOL, FLOAT32, FLOAT64, INT32, INT64, at_most
 from .api import public, public_as
 from .axes import along, flat, part, positions, reshaped, to_axes, to_axis
 from .core import Tensor, apply, as_tensor, cast, fixed, positions_of, promote, require, to_dim, to_dtype
-from .creation import linspace, zeros, zeros_like
-from .gather import put_along_axis, take_along_axis
+from .creation import linspace, zeros
+from .gather import take_along_axis
 from .joining import concat, stack
 from .linalg import grouped
 from .math import inexact, select
+
+MOST_EDGES = 2**32 - 1
 
 
 class Found(NamedTuple):
@@ -130,14 +133,16 @@ def searchsorted(
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
     edges, values = promote(sorted_sequence, values)
     edges = edges if sorter is None else take_along_axis(edges, sorter, -1)
-    rows = flat(values) if edges.ndim == 1 else values
-    # Sort the values in among the edges. The sort is stable, so whichever is listed first wins ties.
-    right, count, width = right or side == "right", rows.dims[-1], edges.dims[-1]
-    order = argsort(concat([edges, rows] if right else [rows, edges], -1))
-    passed = (order < width if right else order >= count).cumsum(-1)
-    found = part(
-        put_along_axis(zeros_like(order), order, passed, -1), rows.ndim - 1, width if right else 0, count
-    )
+    rows, width = flat(values) if edges.ndim == 1 else values, edges.dims[-1]
+    precedes = operator.le if right or side == "right" else operator.lt
+    most = width if isinstance(width, int) else MOST_EDGES
+    require(at_most(width, most), f"searchsorted takes at most {most} edges when their count is unknown")
+    # A binary search that settles one bit of the result at a time. Edges count from 1.
+    edges, found = concat([zeros([*edges.dims[:-1], 1], edges.np_dtype), edges], -1), zeros(rows.dims, INT64)
+    for bit in reversed(range(most.bit_length())):
+        probe = (found + 2**bit).minimum(as_tensor(width))
+        found = select(precedes(take_along_axis(edges, probe, -1), rows), probe, found)
+    found = select(rows != rows, as_tensor(width), found)
     return cast(reshaped(found, values.dims), INT32 if out_int32 else INT64)
 
 

@@ -33,6 +33,11 @@ class _Format:
         """Adding this rounds to a whole number, which is then in the low bits of the sum."""
         return 1.5 * 2**self.mantissa_bits
 
+    @property
+    def exp_range(self) -> tuple[float, float]:
+        """Beyond these, `exp` is zero or infinite."""
+        return -(self.bias + self.mantissa_bits + 1) * math.log(2), (self.bias + 2) * math.log(2)
+
 
 # Minimax fits in float32, and Taylor series in float64.
 _TAYLOR = [1 / math.factorial(n) for n in range(22)]
@@ -90,14 +95,28 @@ _ERFC_64 = (
 )
 
 
-def exp(x: Value, low_part: Value | None = None) -> Value:
-    """`low_part` is what rounding `x` lost."""
+def _exact_alone(function: Callable[..., Value]) -> Callable[..., Value]:
+    """One float64 may be a Python number, so it gets the C library's result, as in Python."""
+
+    @functools.wraps(function)
+    def choose(*operands: Value) -> Value:
+        is_alone = all(operand.type is F64 for operand in operands)
+        return _library(function.__name__, *operands) if is_alone else function(*operands)
+
+    return choose
+
+
+def exp(x: Value) -> Value:
+    format = _FORMATS[x.type.bits]
+    shifted, remainder = _split_by_ln2(_clamp(x, *format.exp_range))
+    return _scaled(_polynomial(remainder, format.exp), shifted, x)
+
+
+def _scaled(power: Value, shifted: Value, x: Value) -> Value:
+    """`exp(x)`, from the exponential of the remainder that `_split_by_ln2` left."""
     b, format = x.builder, _FORMATS[x.type.bits]
-    low, high = -(format.bias + format.mantissa_bits + 1), format.bias + 2
-    shifted, remainder = _split_by_ln2(_clamp(x, low * math.log(2), high * math.log(2)))
-    remainder = remainder if low_part is None else remainder + low_part
     # Some machines are very slow to underflow, and a masked softmax does little else.
-    power = b.select(x <= low * math.log(2), 0.0, _polynomial(remainder, format.exp))
+    power = b.select(x <= format.exp_range[0], 0.0, power)
     if x.type is F32.vector(16) and b.target.has_masks:
         everywhere, rounding = b.constant(-1, U64.as_kind("u", 16)), b.constant(4, I32)
         scale = "llvm.x86.avx512.mask.scalef.ps.512"
@@ -109,7 +128,7 @@ def exp(x: Value, low_part: Value | None = None) -> Value:
 
 
 def expm1(x: Value) -> Value:
-    b, highest = x.builder, (_FORMATS[x.type.bits].bias + 2) * math.log(2)
+    b, (_, highest) = x.builder, _FORMATS[x.type.bits].exp_range
     small, exponent = _expm1_parts(_clamp(x, -40.0, highest))
     # Where the 1 no longer counts, the whole power of two may be no float.
     is_large = x > 40.0
@@ -125,6 +144,7 @@ def tanh(x: Value) -> Value:
     return _signed(grown / (grown + 2.0), x)
 
 
+@_exact_alone
 def erf(x: Value) -> Value:
     if x.type.bits == 64:
         size = x.builder.minimum(abs(x), 6.0)
@@ -171,6 +191,8 @@ def power(base: Value, exponent: Value) -> Value:
         assert isinstance(known, int | float)
         product = functools.reduce(operator.mul, [base] * abs(int(known)), b.constant(1.0, base.type))
         return 1.0 / product if known < 0 else product
+    if base.type is F64:
+        return _library("pow", base, exponent)
     if base.type.bits == 64:
         magnitude = _wide_power(abs(base), exponent)
     else:
@@ -200,7 +222,20 @@ def _wide_power(base: Value, exponent: Value) -> Value:
     product = short_exponent * _log_or_edge(base, high)
     product = b.select(short_exponent.eq(0.0), exponent * _log_or_edge(base, high), product)
     lost = b.fma(exponent - short_exponent, high, exponent * low)
-    return exp(product, b.select(abs(product) < 1000.0, lost, 0.0))
+    return _wide_exp(product, b.select(abs(product) < 1000.0, lost, 0.0))
+
+
+def _wide_exp(x: Value, low_part: Value) -> Value:
+    """`exp(x + low_part)` with so small an error before the last rounding that whole powers are exact."""
+    b, format = x.builder, _FORMATS[64]
+    clamped = _clamp(x, *format.exp_range)
+    shifted = _split_by_ln2(clamped)[0]
+    high, low = (
+        b.fma(shifted - format.rounder, -ln2, part) for ln2, part in zip(format.ln2, (clamped, low_part))
+    )
+    remainder, head = high + low, high + 1.0
+    tail = b.fma(_polynomial(remainder, format.expm1_tail), remainder * remainder, high - (head - 1.0) + low)
+    return _scaled(head + tail, shifted, x)
 
 
 def _leading(x: Value, bits: int) -> Value:
@@ -241,6 +276,7 @@ def tan(x: Value) -> Value:
     return sin(x) / cos(x)
 
 
+@_exact_alone
 def atan2(y: Value, x: Value) -> Value:
     b = x.builder
     y, x = b.unify(y, x)
@@ -252,10 +288,12 @@ def atan2(y: Value, x: Value) -> Value:
     return _signed(b.select(_bits(x) < 0, math.pi - angle, angle), y)
 
 
+@_exact_alone
 def asin(x: Value) -> Value:
     return atan2(x, _other_leg(x))
 
 
+@_exact_alone
 def acos(x: Value) -> Value:
     return atan2(_other_leg(x), x)
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import Dim, equal
+from graphlift_runtime.ir import Dim, Shape, equal
 
-from ...tensor.axes import expanded, part, reshaped, to_axis
+from ...tensor.axes import expanded, reshaped, to_axis
 from ...tensor.core import Tensor, apply, as_tensor, promote, require
 
 _CHANNELS_LAST = {"NC": False, "NCL": False, "NCW": False, "NCHW": False, "NCDHW": False}
@@ -68,6 +69,12 @@ def taken(x: Tensor, axis: int, *indices: Tensor) -> Tensor:
 def chunks(x: Tensor, count: int, axis: int = -1) -> list[Tensor]:
     """`x` in `count` equal parts."""
     axis = to_axis(axis, x.ndim)
-    size = x.dims[axis] // count
-    require(equal(size * count, x.dims[axis]), f"axis {axis} does not split into {count} equal parts")
-    return [part(x, axis, index * size, size) for index in range(count)]
+    if x.dims[axis] % count != 0:
+        require(equal(x.dims[axis] % count, 0), f"axis {axis} does not split into {count} equal parts")
+    return [apply(cut, x) for cut in _equal_cuts(x.dims, axis, count)]
+
+
+@functools.lru_cache(maxsize=64)  # a recurrent cell makes the same cuts at every step
+def _equal_cuts(shape: Shape, axis: int, count: int) -> list[ops.Slice]:
+    size, whole = shape[axis] // count, [ops.Span(0, length) for length in shape]
+    return [ops.Slice((*whole[:axis], ops.Span(k * size, size), *whole[axis + 1 :])) for k in range(count)]

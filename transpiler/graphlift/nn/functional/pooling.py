@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import INT32, INT64, Dim, Shape, dims
+from graphlift_runtime.ir import INT32, INT64, Dim, Shape, at_most, dims
 
 from ...tensor.api import with_shared_keywords
 from ...tensor.axes import positions, reshaped
-from ...tensor.core import Tensor, apply, as_tensor, cast, to_dims
+from ...tensor.core import Tensor, apply, as_tensor, cast, presumed, to_dims
 from .axes import along, channels_first, filled, floating, in_format, taken
 from .windows import Pads, pads_for, per_axis
 
@@ -20,7 +20,10 @@ def _overhang(padded: Dim, width: int, step: int, ceil_mode: bool) -> int:
 
     Paddle rounds the count of steps towards zero, so a window a little wider than the input fits once.
     """
-    return step - 1 if ceil_mode or (isinstance(padded, int) and padded < width) else 0
+    if ceil_mode or step == 1:
+        return step - 1
+    message = f"a pooling window of {width} is wider than its padded input, whose size is not known"
+    return 0 if presumed(at_most(width, padded), True, message) else step - 1
 
 
 class _Windows:

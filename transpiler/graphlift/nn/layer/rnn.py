@@ -1,191 +1,20 @@
-"""Recurrent cells, and the Layers that run them over time."""
+"""The Layers that run recurrent cells over time."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
-from ...tensor.core import Tensor, default_dtype
-from ...tensor.creation import full
+from ...tensor.core import Tensor
 from ...tensor.joining import concat, stack
-from ...tensor.linalg import matmul
 from ...tensor.math import select
 from ...tensor.nests import flatten, map_structure, pack_sequence_as
 from .. import functional as F
-from ..functional.axes import along, check_choice, chunks
-from ..initializer import Constant, Uniform
-from ..parameters import ParamAttr
+from ..functional import cells
+from ..functional.axes import along, check_choice
 from .container import LayerList
 from .layers import Layer
-
-WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-
-
-class RNNCellBase(Layer):
-    """A cell is called with `(inputs, states)` and returns `(outputs, new_states)`."""
-
-    @property
-    def state_shape(self) -> Any:
-        raise NotImplementedError(f"{type(self).__name__} defines no state_shape")
-
-    @property
-    def state_dtype(self) -> Any:
-        return None
-
-    def get_initial_states(
-        self,
-        batch_ref: Any,
-        shape: Any = None,
-        dtype: Any = None,
-        init_value: float = 0.0,
-        batch_dim_idx: int = 0,
-    ) -> Any:
-        """States full of `init_value`, nested like `shape`, for the batch size of `batch_ref`."""
-        shape = self.state_shape if shape is None else shape
-        dtype = self.state_dtype if dtype is None else dtype
-        if all([isinstance(size, int) for size in shape]):
-            batch = flatten(batch_ref)[0].shape[batch_dim_idx]
-            return full([batch, *shape[shape[0] == -1 :]], init_value, dtype or default_dtype())
-        dtypes = dtype if isinstance(dtype, list | tuple) else [dtype] * len(shape)
-        states = [
-            self.get_initial_states(batch_ref, *each, init_value, batch_dim_idx)
-            for each in zip(shape, dtypes)
-        ]
-        return tuple(states) if isinstance(shape, tuple) else states
-
-
-class _GatedCell(RNNCellBase):
-    """Its step is split in two: the part that reads only the inputs can be done for all time at once."""
-
-    _shown = ("input_size", "hidden_size")
-    weight_ih: Tensor
-    weight_hh: Tensor
-    bias_ih: Tensor
-    bias_hh: Tensor
-
-    def __init__(
-        self, gates: int, input_size: int, hidden_size: int, attrs: tuple[Any, ...], proj_size: int = 0
-    ) -> None:
-        super().__init__()
-        if not 0 <= proj_size < hidden_size:
-            raise ValueError(
-                f"hidden_size ({hidden_size}) must be positive and above proj_size ({proj_size})"
-            )
-        self.input_size, self.hidden_size, self.proj_size = input_size, hidden_size, proj_size
-        rows, limit = gates * hidden_size, 1 / math.sqrt(hidden_size)
-        shapes = ([rows, input_size], [rows, proj_size or hidden_size], [rows], [rows])
-        for name, shape, attr in zip(WEIGHTS, shapes, attrs):
-            is_bias = len(shape) == 1
-            if attr is False:  # Paddle keeps the parameter, as a constant
-                attr = ParamAttr(initializer=Constant(0.0 if is_bias else 1.0), trainable=False)
-            setattr(self, name, self.create_parameter(shape, attr, None, is_bias, Uniform(-limit, limit)))
-        if proj_size:
-            self.weight_ho = self.create_parameter(
-                [hidden_size, proj_size], attrs[1], None, False, Uniform(-limit, limit)
-            )
-
-    @property
-    def state_shape(self) -> Any:
-        return (self.hidden_size,)
-
-    @property
-    def state_dtype(self) -> Any:
-        return self.weight_hh.dtype
-
-    def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, Any]:
-        return self._step(
-            self._from_inputs(inputs), self.get_initial_states(inputs) if states is None else states
-        )
-
-    def _from_inputs(self, inputs: Tensor) -> Tensor:
-        return matmul(inputs, self.weight_ih, False, True) + self.bias_ih
-
-    def _from_hidden(self, hidden: Tensor) -> Tensor:
-        return matmul(hidden, self.weight_hh, False, True) + self.bias_hh
-
-    def _step(self, projected: Tensor, states: Any) -> tuple[Tensor, Any]:
-        raise NotImplementedError
-
-
-class SimpleRNNCell(_GatedCell):
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        activation: str = "tanh",
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(
-            1, input_size, hidden_size, (weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr)
-        )
-        check_choice("activation", activation, "tanh", "relu")
-        self.activation = activation
-
-    def _step(self, projected: Tensor, states: Any) -> tuple[Tensor, Any]:
-        total = projected + self._from_hidden(states)
-        hidden = F.tanh(total) if self.activation == "tanh" else F.relu(total)
-        return hidden, hidden
-
-
-class GRUCell(_GatedCell):
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(
-            3, input_size, hidden_size, (weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr)
-        )
-
-    def _step(self, projected: Tensor, states: Any) -> tuple[Tensor, Any]:
-        x_reset, x_update, x_new = chunks(projected, 3)
-        h_reset, h_update, h_new = chunks(self._from_hidden(states), 3)
-        new = F.tanh(x_new + F.sigmoid(x_reset + h_reset) * h_new)
-        hidden = new + F.sigmoid(x_update + h_update) * (states - new)
-        return hidden, hidden
-
-
-class LSTMCell(_GatedCell):
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
-        proj_size: int = 0,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(
-            4,
-            input_size,
-            hidden_size,
-            (weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr),
-            proj_size,
-        )
-
-    @property
-    def state_shape(self) -> Any:
-        return (self.proj_size or self.hidden_size,), (self.hidden_size,)
-
-    def _step(self, projected: Tensor, states: Any) -> tuple[Tensor, Any]:
-        hidden, memory = states
-        admit, keep, new, show = chunks(projected + self._from_hidden(hidden), 4)
-        memory = F.sigmoid(keep) * memory + F.sigmoid(admit) * F.tanh(new)
-        hidden = F.sigmoid(show) * F.tanh(memory)
-        if self.proj_size:
-            hidden = matmul(hidden, self.weight_ho)
-        return hidden, (hidden, memory)
+from .rnn_cells import WEIGHTS, GRUCell, LSTMCell, SimpleRNNCell, packed_states
+from .rnn_cells import RNNCellBase as RNNCellBase  # Paddle has the cells in this module
 
 
 def _splits_its_step(cell: Any) -> bool:
@@ -214,6 +43,11 @@ def rnn(
     if is_split:
         inputs = cell._from_inputs(inputs)
         states = tuple(states) if isinstance(cell, LSTMCell) else states
+        recurrence, weights = cell._recurrence()
+        if sequence_length is None and cells.may_run_on_arrays(inputs, *flatten(states), *weights):
+            inputs = inputs.flip(0) if is_reverse else inputs
+            whole, last = cells.run_on_arrays(recurrence, inputs, flatten(states), weights, time_axis)
+            return whole.flip(time_axis) if is_reverse else whole, packed_states(last)
 
     def advance(step: Any, states: Any) -> tuple[Any, Any]:
         time = steps - 1 - step if is_reverse else step
@@ -305,9 +139,9 @@ class RNNBase(LayerList):
         attrs = (weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr)
         for depth in range(num_layers):
             width = self.num_directions * (proj_size or hidden_size) if depth else input_size
-            cells = [self._new_cell(width, attrs) for _ in range(self.num_directions)]
+            made = [self._new_cell(width, attrs) for _ in range(self.num_directions)]
             self.append(
-                RNN(cells[0], False, time_major) if len(cells) == 1 else BiRNN(cells[0], cells[1], time_major)
+                RNN(made[0], False, time_major) if len(made) == 1 else BiRNN(made[0], made[1], time_major)
             )
         # Checkpoints have each parameter under a flat name too. Paddle pairs the two lists by position.
         kinds = [name for name, attr in zip(WEIGHTS, attrs) if attr is not False or name.startswith("weight")]
