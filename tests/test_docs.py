@@ -27,6 +27,8 @@ def code_in(text):
     "page", [p for p in PAGES if code_in(p.read_text("utf-8"))], ids=lambda page: page.name
 )
 def test_the_code_of_a_page_runs(page, tmp_path):
+    if page.stem.startswith("native"):
+        pytest.importorskip("llvmlite")
     (tmp_path / "page.py").write_text(code_in(page.read_text("utf-8")), "utf-8")
     done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

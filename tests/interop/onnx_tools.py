@@ -10,6 +10,8 @@ from onnxruntime.capi import onnxruntime_pybind11_state as runtime_state
 from graphlift.interop.onnx import write_onnx
 from graphlift_runtime.storage import Method, Model
 
+# Python 3.10 gets no release after 1.23, which has the faults that docs/interop.md lists.
+IS_OLD = tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 32)
 RUN_FAILURES = (runtime_state.Fail, runtime_state.InvalidArgument, runtime_state.RuntimeException)
 
 

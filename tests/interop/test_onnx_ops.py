@@ -13,11 +13,12 @@ from graphlift_runtime.builder import Builder
 from graphlift_runtime.interpreter import Interpreter
 from graphlift_runtime.ir import BOOL, DTYPES, INT64, OPS, Block, TensorType
 from tests.fuzz import onnx_export
-from tests.interop.onnx_tools import model_of, through_onnx
+from tests.interop.onnx_tools import IS_OLD, model_of, through_onnx
 
 REAL_DTYPES = [dtype for dtype in DTYPES if dtype.kind != "c"]
 FLOATS = ["float16", "float32", "float64"]
 ELEMENTWISE = [kind for kind in OPS.values() if issubclass(kind, ops.Elementwise) and kind is not ops.Complex]
+old_crashes = pytest.mark.skipif(IS_OLD, reason="this ONNX Runtime fails or crashes on some empty tensors")
 
 
 def agree(build, *arrays, fails=False):
@@ -57,7 +58,7 @@ def test_every_op_is_mapped_decomposed_or_refused():
 @pytest.mark.parametrize("dtype", REAL_DTYPES, ids=str)
 def test_elementwise_ops_on_every_pair_of_edge_values(dtype):
     a, b = np.array(list(itertools.product(edges(dtype), repeat=2)), dtype).T.copy()
-    kinds = [kind for kind in ELEMENTWISE if dtype.kind in kind.kinds]
+    kinds = [kind for kind in ELEMENTWISE if dtype.kind in kind.kinds and not (IS_OLD and kind is ops.Erf)]
     agree(lambda emit, a, b: [emit(kind(), *[a, b][: kind.arity]) for kind in kinds], a, b)
 
 
@@ -88,7 +89,9 @@ def test_a_matrix_that_lapack_refuses_fails(op):
     agree(lambda emit, x: [emit(op, *[x] * (1 + isinstance(op, ops.Solve)))], x, fails=True)
 
 
-@pytest.mark.parametrize("shape", [(2, 9, 9), (2, 1, 1), (0, 3, 3), (1, 30, 30)])
+@pytest.mark.parametrize(
+    "shape", [(2, 9, 9), (2, 1, 1), pytest.param((0, 3, 3), marks=old_crashes), (1, 30, 30)]
+)
 def test_factorisations(shape):
     def build(emit, x, thin):
         results = [*emit(ops.Slogdet(), x), emit(ops.Solve(), x, thin), emit(ops.Eigh(), x)[0]]
@@ -105,6 +108,13 @@ def test_small_results_keep_their_digits(kind):
     builder = Builder()
     program = builder.finish([builder.emit(kind(), builder.input(TensorType(x.dtype, (2,))))])
     np.testing.assert_allclose(through_onnx(model_of(program))(x)[0], kind().kernel(x), rtol=1e-6)
+
+
+def test_a_float64_cosine_at_its_root_and_far_out():
+    x = np.array([np.pi / 2, -1.5707963, 0, 3.2, 1e15])
+    builder = Builder()
+    program = builder.finish([builder.emit(ops.Cos(), builder.input(TensorType(x.dtype, x.shape)))])
+    np.testing.assert_allclose(through_onnx(model_of(program))(x)[0], np.cos(x), rtol=1e-14)
 
 
 @pytest.mark.parametrize("dtype", REAL_DTYPES, ids=str)
@@ -138,7 +148,10 @@ def test_empty_tensors(dtype):
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, "int8", "int64"])
-@pytest.mark.parametrize("shapes", [[(3, 4), (4, 5)], [(2, 1, 3, 4), (5, 4, 2)], [(0, 1, 3, 4), (5, 4, 2)]])
+@pytest.mark.parametrize(
+    "shapes",
+    [[(3, 4), (4, 5)], [(2, 1, 3, 4), (5, 4, 2)], pytest.param([(0, 1, 3, 4), (5, 4, 2)], marks=old_crashes)],
+)
 def test_matmul(dtype, shapes):
     a, b = (np.round(normal(*shape) * 9).astype(dtype) for shape in shapes)
     agree(lambda emit, a, b: [emit(ops.Matmul(), a, b)], a, b)
@@ -146,7 +159,7 @@ def test_matmul(dtype, shapes):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("rank", [1, 2, 3])
-@pytest.mark.parametrize("batch", [0, 2])
+@pytest.mark.parametrize("batch", [pytest.param(0, marks=old_crashes), 2])
 def test_conv_and_pool(dtype, rank, batch):
     def build(emit, x, filters):
         two, one = (2,) * rank, (1,) * rank
@@ -188,6 +201,7 @@ def test_nan_and_infinity_pass_through_the_fused_kernels():
     agree(build, x)
 
 
+@pytest.mark.skipif(IS_OLD, reason="this ONNX Runtime computes the variance from the mean of the squares")
 def test_layer_norm_far_from_zero():
     agree(lambda emit, x: [emit(ops.Normalize((1,), 1e-5), x)], np.tile(np.float32([999, 1001]), (3, 32)))
 
@@ -224,6 +238,7 @@ def test_a_check_that_nothing_depends_on(holds):
     agree(lambda emit, flag: [*emit(ops.Check("no"), flag), flag], np.array(holds, BOOL), fails=not holds)
 
 
+@old_crashes
 def test_random_programs():
     assert sum(map(onnx_export.check, range(60))) > 60
 

@@ -9,7 +9,7 @@ from graphlift.errors import ConversionError
 from graphlift.interop.onnx.complex_numbers import as_pairs
 from tests.api.modes import assert_same, program_of, record_of
 from tests.api.table import all_cases, tensors_in
-from tests.interop.onnx_tools import model_of, through_onnx
+from tests.interop.onnx_tools import IS_OLD, model_of, through_onnx
 
 NEED_VECTORS = {"linalg.svd", "linalg.eigh", "linalg.pinv"}
 
@@ -31,6 +31,8 @@ def with_real_edges(case):
 
 @pytest.mark.parametrize("case", all_cases(), ids=repr)
 def test_call(case):
+    if IS_OLD and repr(case) == "tensor_math.edges":
+        pytest.skip("this ONNX Runtime's erf drops NaN")
     model = model_of(*program_of(with_real_edges(case), symbolic=True))
     if repr(case) in NEED_VECTORS:
         with pytest.raises(ConversionError, match="only the values export"):

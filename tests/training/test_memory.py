@@ -53,6 +53,8 @@ def filled_row_by_row(x, n):
 
 @pytest.mark.parametrize("backend", ["numpy", "native"])
 def test_a_loop_keeps_a_fixed_amount_for_each_trip(backend):
+    if backend == "native":
+        pytest.importorskip("llvmlite")  # or both cases would share one program
     converted, x = jit.to_static(filled_row_by_row, backend=backend, full_graph=True), gl.ones([256])
     x.stop_gradient = False
 

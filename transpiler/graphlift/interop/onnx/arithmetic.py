@@ -14,7 +14,7 @@ from .table import Translator, maps
 SAME: dict[type[Op], str] = {
     kind: kind.__name__
     for kind in (
-        *(ops.Neg, ops.Abs, ops.Floor, ops.Ceil, ops.Round, ops.Sqrt, ops.Exp, ops.Log, ops.Sin, ops.Cos),
+        *(ops.Neg, ops.Abs, ops.Floor, ops.Ceil, ops.Round, ops.Sqrt, ops.Exp, ops.Log, ops.Sin),
         *(ops.Tanh, ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Equal),
     )
 }
@@ -22,6 +22,7 @@ EXPRESSIONS: dict[type[Op], Callable[..., Wire]] = {
     ops.Trunc: lambda x: floats.signed_as(x.graph.op("Floor", abs(x)), x),
     ops.Expm1: floats.expm1,
     ops.Log1p: floats.log1p,
+    ops.Cos: floats.cos,
     ops.Tan: floats.tan,
     ops.Asin: floats.asin,
     ops.Acos: floats.acos,
@@ -93,7 +94,7 @@ def division(g: Translator, node: Node, a: Wire, b: Wire) -> Wire:
 def sigmoid(g: Translator, node: Node, x: Wire) -> Wire:
     # ONNX Runtime's is fast but right only to 1e-7 absolute. That suits a gate, not a score or a log.
     users = g.users[node.outputs[0]]
-    if users and all(isinstance(user.op, ops.Mul) for user in users):
+    if x.dtype == FLOAT32 and users and all(isinstance(user.op, ops.Mul) for user in users):
         return g.op("Sigmoid", x)
     return 1 / (1 + g.op("Exp", -x))
 

@@ -17,6 +17,8 @@ MAX_POOL_RANK = 3
 
 @maps(ops.Matmul)
 def matmul(g: Translator, node: Node, a: Wire, b: Wire) -> Wire:
+    if a.dtype == FLOAT64:  # or ONNX Runtime 1.23 fuses a transposed operand into a kernel that it lacks
+        a, b = (g.reshape(x, value.shape) for x, value in zip((a, b), node.inputs))
     return g.op("MatMul", a, b)
 
 

@@ -36,13 +36,23 @@ def log1p(x: Wire) -> Wire:
     return g.where(abs(wide) < 0.5, near, g.op("Log", total))
 
 
+def cos(x: Wire) -> Wire:
+    g = x.graph
+    if x.dtype == FLOAT32:
+        return g.op("Cos", x)
+    # Adding what pi / 2 lost in rounding keeps the digits near the first root. The half angle suits any x.
+    near = g.op("Sin", math.pi / 2 - abs(x) + math.cos(math.pi / 2))
+    half = g.op("Sin", x * 0.5)
+    return g.where(abs(x) < math.pi, near, 1 - 2 * half * half)
+
+
 def _atan(ratio: Wire) -> Wire:
     """For ratios from 0 to 1. One step of Newton's method takes float32's angle to float64's."""
     g = ratio.graph
     angle = g.op("Atan", ratio.to(FLOAT32)).to(ratio.dtype)
     if ratio.dtype == FLOAT32:
         return angle
-    sine, cosine = g.op("Sin", angle), g.op("Cos", angle)
+    sine, cosine = g.op("Sin", angle), cos(angle)
     return angle + (ratio * cosine - sine) / (cosine + ratio * sine)
 
 
@@ -68,7 +78,7 @@ def acos(x: Wire) -> Wire:
 
 
 def tan(x: Wire) -> Wire:
-    return x.graph.op("Tan", x) if x.dtype == FLOAT32 else x.graph.op("Sin", x) / x.graph.op("Cos", x)
+    return x.graph.op("Tan", x) if x.dtype == FLOAT32 else x.graph.op("Sin", x) / cos(x)
 
 
 def erf(x: Wire) -> Wire:
