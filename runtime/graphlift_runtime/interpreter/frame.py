@@ -13,6 +13,16 @@ from .. import ops
 # A slot and the argument of `getrefcount`. Views, lists and other slots each hold one more reference.
 SOLE_OWNER = 2
 
+# glibc hands freed memory back to the system unless it has seen a larger block freed, up to 32 MB. Without
+# this, a run that frees its arrays promptly spends half its time faulting the same pages in again.
+np.empty(30 << 20, np.uint8)
+
+
+def _is_only_view(view: np.ndarray) -> bool:
+    """Whether `view` covers an array that nothing else holds, as the reshape of a dead value does."""
+    is_whole = type(view.base) is np.ndarray and view.base.flags.owndata and view.base.nbytes == view.nbytes
+    return is_whole and sys.getrefcount(view.base) == SOLE_OWNER
+
 
 class Frame(list[Any]):
     """Slots for values and symbols. A slot is emptied when its value dies, so reference counts tell
@@ -27,9 +37,13 @@ class Frame(list[Any]):
         if sys.getrefcount(self[slot]) > self.donated.get(id(self[slot]), SOLE_OWNER):
             return False
         item = self[slot]
-        return type(item) is list or (
-            type(item) is np.ndarray and item.flags.owndata and item.flags.writeable
-        )
+        if type(item) is not np.ndarray or not item.flags.writeable:
+            return type(item) is list
+        return item.flags.owndata or item.flags.c_contiguous and _is_only_view(item)
+
+    def spare(self, slot: int) -> np.ndarray | None:
+        """The array of a value that dies here, if a result may be written over it."""
+        return self[slot] if self.owns(slot) and id(self[slot]) not in self.donated else None
 
     def overwrite(self, op: Any, slot: int, *operands: Any) -> Any:
         """Run an op on a value that dies here: in place, if nothing else sees its buffer."""

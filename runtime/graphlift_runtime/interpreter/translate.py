@@ -9,12 +9,15 @@ from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
 from typing import Any
 
+import numpy as np
+
 from .. import ops
 from ..errors import RunError
 from ..ir import Block, Node, Poly, Program, Requirement, Symbol, Value, dims, fields_of, symbols_in
 from .frame import Frame
 from .lifetimes import last_uses
 
+_LEAST_REUSED_SIZE = 1 << 13
 FILE_NAME = "<graphlift program>"
 DIM_TEXT: dict[str, Callable[[str, str], str]] = {
     **{name: f"{name}_({{}}, {{}})".format for name in dims.FUNCTIONS},
@@ -133,6 +136,8 @@ class Translation:
             call = f"s.overwrite({', '.join(arguments)})"
         else:
             kernel = f"{self._record(node.op)}.kernel" if symbols_in(node.op) else self._name(node.op.kernel)
+            if isinstance(node.op.kernel, np.ufunc) and (spare := _spare_operand(node, dying)):
+                operands.append(f"out=s.spare({self.slots[spare]})")
             call = f"{kernel}({', '.join(operands)})"
         return (
             f"{self._slot(node.outputs[0]) if len(node.outputs) == 1 else self._tuple(node.outputs)} = {call}"
@@ -162,6 +167,16 @@ class Translation:
             *(f" {step}" for step in (f"{trip}(s)", *again)),
             *self._move(node.outputs, body.params, body.params),
         ]
+
+
+def _spare_operand(node: Node, dying: list[Value]) -> Value | None:
+    """A dying operand that the result would fit in. For a small one, asking costs more than it saves."""
+    (result,) = node.outputs
+    if isinstance(size := result.type.size, int) and size < _LEAST_REUSED_SIZE:
+        return None
+    return next(
+        (x for x in node.inputs if x in dying and (x.dtype, x.shape) == (result.dtype, result.shape)), None
+    )
 
 
 def _made_in(block: Block) -> set[Value]:

@@ -81,8 +81,20 @@ def _rank_each(b: Builder, given: Value, length: Index, order: Value) -> None:
 
 
 def _insert_each(b: Builder, given: Value, length: Index, best: Value, order: Value, count: Index) -> None:
-    """Keep the least `count` keys sorted in `best`. Most of a long row is turned away by one comparison."""
-    with b.loop(0, length) as position:
+    """Keep the least `count` keys sorted in `best`. Most of a long row is turned away a vector at a time."""
+    lanes = b.lanes(I32)
+    with b.loop(0, length, lanes) as start:
+        wanted = b.variable(1)
+        with b.when(b.compare("ge", start, count) & b.compare("le", start + lanes, length)):
+            wanted.set(b.cast(b.bits(b.load(given + start, lanes) < b.load(best + (count - 1))), I64))
+        with b.when(wanted.value.ne(0)):
+            _insert(b, given, start, b.least(start + lanes, length), best, order, count)
+
+
+def _insert(
+    b: Builder, given: Value, start: Index, stop: Index, best: Value, order: Value, count: Index
+) -> None:
+    with b.loop(start, stop) as position:
         key, hole = b.load(given + position), b.variable(b.least(position, count))
         with b.repeat() as leave_if:
             leave_if(hole.value.eq(0))
