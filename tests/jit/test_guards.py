@@ -256,3 +256,21 @@ def test_copies_of_a_weight_keep_their_values_when_a_step_overwrites_it(backend)
             np.testing.assert_allclose(predict(x).numpy(), before.numpy() / 2, rtol=1e-6)
         np.testing.assert_array_equal(copy.numpy(), first / 2 ** (count - 1))
         np.testing.assert_array_equal(row.numpy(), first[0] / 2**count)
+
+
+def test_other_programs_see_the_weights_that_an_interrupted_step_left():
+    layer, x = nn.Linear(30, 30), gl.ones([1, 30])
+    predict = jit.to_static(lambda x: layer(x))
+    halve = jit.to_static(lambda: layer.weight.scale_(0.5), full_graph=True)
+
+    def interrupted(*arrays):
+        run(*arrays)
+        raise KeyboardInterrupt
+
+    with gl.no_grad():
+        halve(), halve(), predict(x)
+        runner = halve.programs.entries[0].runner
+        run, runner.run = runner.run, interrupted
+        with pytest.raises(KeyboardInterrupt):
+            halve()
+        np.testing.assert_allclose(predict(x).numpy(), layer(x).numpy(), rtol=1e-5, atol=1e-6)

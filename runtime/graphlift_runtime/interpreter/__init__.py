@@ -39,11 +39,12 @@ class Interpreter:
         frame = self._run(Frame((*arguments, *self._spare)))
         return [np.asarray(frame[slot]) for slot, _ in self._results]
 
+    @np.errstate(all="ignore")
     def _run(self, frame: Frame) -> Frame:
-        frame.donate(self._donated)
+        if self._donated:
+            frame.donate(self._donated)
         try:
-            with np.errstate(all="ignore"):
-                self._translation.entry(frame)
+            self._translation.entry(frame)
         except BaseException as error:
             frame.roll_back()
             if not isinstance(error, RunError | ArithmeticError | LookupError | ValueError):

@@ -28,10 +28,14 @@ class Frame(list[Any]):
     """Slots for values and symbols. A slot is emptied when its value dies, so reference counts tell
     exactly which buffers nothing else can see."""
 
+    # For each input that may be written in place, by `id`: the references to it that do not count.
+    donated: dict[int, int] = {}
+    undo: list[tuple[np.ndarray, Any, np.ndarray]] = []
+
     def donate(self, slots: Iterable[int]) -> None:
         """Let the run write these inputs in place. `roll_back` undoes that."""
         self.donated = {id(self[slot]): sys.getrefcount(self[slot]) for slot in slots}
-        self.undo: list[tuple[np.ndarray, Any, np.ndarray]] = []
+        self.undo = []
 
     def owns(self, slot: int) -> bool:
         if sys.getrefcount(self[slot]) > self.donated.get(id(self[slot]), SOLE_OWNER):
