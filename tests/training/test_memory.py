@@ -1,5 +1,6 @@
 """What training keeps alive, as counted by `tracemalloc`, which sees Python objects and NumPy's arrays."""
 
+import functools
 import gc
 import tracemalloc
 
@@ -40,7 +41,8 @@ def test_steps_keep_nothing(mode):
             step()
 
     train(5)
-    few, many = bytes_kept(lambda: train(20)), bytes_kept(lambda: train(220))
+    # A leak shows in every try. Python 3.10 gives a function a cache once, on its 1,024th call.
+    few, many = (min(bytes_kept(functools.partial(train, steps)) for _ in range(3)) for steps in (20, 220))
     assert many - few < 200 * 16  # less than the smallest object on each further step
 
 
