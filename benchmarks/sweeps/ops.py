@@ -11,14 +11,17 @@ from .cases import Case
 from .timing import Run, measure, selected
 
 LIMIT, TOLERANCE = 2, 1e-4
+# A busy moment can double a time, so both sides take the calls near the limit again, and keep their best.
+NEAR_LIMIT, ROUNDS = 1.5, 3
 Found = dict[Case, dict[str, list[Run]]]
 
 
-def _in_torch(peers_python: str, pattern: str) -> Found:
-    script = "import sys, sweeps.timing; sweeps.timing.measure_torch(*sys.argv[1:])"
+def _in_torch(peers_python: str, cases: list[Case]) -> Found:
+    script = "import sys, sweeps.timing; sweeps.timing.measure_torch(sys.argv[1])"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "torch.pickle")
-        subprocess.run([peers_python, "-c", script, pattern, path], check=True, cwd=Path(__file__).parents[1])
+        path.write_bytes(pickle.dumps([case for case in cases if case.theirs]))
+        subprocess.run([peers_python, "-c", script, path], check=True, cwd=Path(__file__).parents[1])
         return pickle.loads(path.read_bytes())
 
 
@@ -34,12 +37,25 @@ def agrees(run: Run, reference: Run) -> bool:
     return True
 
 
-def report(ours: Found, theirs: Found) -> int:
-    """Print the table and its summary. The result is the number of calls whose values differ."""
-    ratios = {
+def _keep_best(best: Found, found: Found) -> None:
+    for case, sizes in found.items():
+        earlier = best.get(case, sizes)
+        best[case] = {
+            size: [min(pair, key=lambda run: run.seconds) for pair in zip(runs, earlier[size])]
+            for size, runs in sizes.items()
+        }
+
+
+def _ratios(ours: Found, theirs: Found) -> dict[Case, list[float]]:
+    return {
         case: [run.seconds / sizes[size][0].seconds for size in sizes for run in ours[case][size]]
         for case, sizes in theirs.items()
     }
+
+
+def report(ours: Found, theirs: Found) -> int:
+    """Print the table and its summary. The result is the number of calls whose values differ."""
+    ratios = _ratios(ours, theirs)
     ranked = sorted(ratios, key=lambda case: -ratios[case][-1])
 
     def show(case: Case) -> None:
@@ -69,5 +85,11 @@ def report(ours: Found, theirs: Found) -> int:
 
 def compare_ops(peers_python: str, pattern: str) -> bool:
     """Whether any result differs."""
-    theirs = _in_torch(peers_python, pattern)
-    return report(measure("graphlift", selected(pattern)), theirs) > 0
+    cases, ours, theirs = selected(pattern), Found(), Found()
+    for _ in range(ROUNDS):
+        _keep_best(theirs, _in_torch(peers_python, cases))
+        _keep_best(ours, measure("graphlift", cases))
+        cases = [case for case, ratios in _ratios(ours, theirs).items() if ratios[-1] > NEAR_LIMIT]
+        if not cases:
+            break
+    return report(ours, theirs) > 0

@@ -8,6 +8,7 @@ import re
 import time
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ def measure(package: str, cases: list[Case]) -> dict[Case, dict[str, list[Run]]]
     return {case: {size: subject.runs(case) for size, subject in subjects.items()} for case in cases}
 
 
-def measure_torch(pattern: str, path: str) -> None:
+def measure_torch(path: str) -> None:
+    """Replace the cases that are pickled at `path` by their runs."""
     warnings.simplefilter("ignore")
-    with open(path, "wb") as file:
-        pickle.dump(measure("torch", [case for case in selected(pattern) if case.theirs]), file)
+    Path(path).write_bytes(pickle.dumps(measure("torch", pickle.loads(Path(path).read_bytes()))))

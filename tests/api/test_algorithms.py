@@ -88,3 +88,36 @@ def test_recurrent_layers_give_the_same_with_and_without_a_tape(name, options):
 def test_create_parameter_is_reached_through_the_tensor_class():
     parameter = gl.Tensor.create_parameter([2, 3], "float64", is_bias=True)
     assert parameter.trainable and parameter.dtype == gl.float64 and parameter.tolist() == [[0] * 3] * 2
+
+
+def test_erfinv_is_rounded_well_in_float32():
+    x = gl.to_tensor(np.concatenate([np.linspace(-0.99, 0.99, 500), 1 - 2.0 ** -np.arange(1, 25)]), "float32")
+    np.testing.assert_allclose(gl.erfinv(x).numpy(), gl.erfinv(x.astype("float64")).numpy(), rtol=6.1e-8)
+
+
+def test_isin_among_many_members():
+    members, x = np.array([*range(1, 300, 3), np.nan, np.inf]), np.array([*range(-2, 305), np.nan, np.inf])
+    np.testing.assert_array_equal(
+        gl.isin(gl.to_tensor(x), gl.to_tensor(members)).numpy(), np.isin(x, members)
+    )
+
+
+@pytest.mark.parametrize(
+    "window, stride, dilation, groups",
+    [
+        ((3,), (1,), (2,), 1),
+        ((4, 6), (2, 3), (1, 1), 2),
+        ((4, 3), (2, 1), (1, 2), 1),
+        ((2, 4, 2), (1, 2, 1), (1,) * 3, 2),
+    ],
+)
+def test_a_transposed_convolution_of_a_large_input_is_the_adjoint_of_the_plain_one(
+    window, stride, dilation, groups
+):
+    functional, rank = gl.nn.functional, len(window)
+    options = {"stride": stride, "dilation": dilation, "groups": groups, "padding": 1}
+    x, weight = gl.randn([2, 4, *[17] * rank], "float64"), gl.randn([4, 3, *window], "float64")
+    spread = getattr(functional, f"conv{rank}d_transpose")(x, weight, **options)
+    probe = gl.randn_like(spread)
+    gathered = getattr(functional, f"conv{rank}d")(probe, weight, **options)
+    assert (spread * probe).sum().item() == pytest.approx((x * gathered).sum().item(), abs=1e-8)

@@ -89,3 +89,25 @@ def test_powers_that_float64_can_hold_are_exact(target):
     bases, exponents = np.array(cases).T.copy()
     (found,) = run(lambda emit, *operands: [emit(ops.Pow(), *operands)], bases, exponents, target=target)
     assert found.tolist() == [a**n for a, n in cases]
+
+
+def test_the_complex_exponential_at_the_edges():
+    parts = [0, 1, -1, 89, 200, np.inf, -np.inf, np.nan]
+    x = np.array([complex(a, b) for a in parts for b in parts], "complex64")
+    (found,) = run(lambda emit, x: [emit(ops.Exp(), x)], x)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(found.view("float32"), np.exp(x).view("float32"), rtol=5e-7)
+
+
+@every_width
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_dear_side_of_where_is_right_whether_all_some_or_no_lanes_take_it(target, order):
+    def results(emit, mask, x):
+        return [emit(ops.Where(), mask, *[emit(ops.Sin(), emit(ops.Exp(), x)), x][::order])]
+
+    mask, x = (
+        np.array([True] * 40 + [False] * 40 + [True, False] * 11),
+        np.linspace(-1, 1, 102, dtype="float32"),
+    )
+    expected = results(lambda op, *operands: op.kernel(*operands), mask, x)
+    np.testing.assert_allclose(run(results, mask, x, target=target), expected, rtol=1e-6)

@@ -11,7 +11,7 @@ from graphlift_runtime import ops
 from graphlift_runtime.ir import BOOL, Op, dims
 
 from .api import public, public_as
-from .axes import flat, part, reshaped
+from .axes import flat, part
 from .core import Tensor, apply, as_tensor, cast, promote
 
 
@@ -77,12 +77,6 @@ def allclose(
     x: Tensor, y: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
 ) -> Tensor:
     return isclose(x, y, rtol, atol, equal_nan).all()
-
-
-@public
-def isin(x: Tensor, test_x: Tensor, assume_unique: bool = False, invert: bool = False) -> Tensor:
-    found = (reshaped(x, (*x.dims, 1)) == flat(test_x)).any(-1)
-    return ~found if invert else found
 
 
 @public

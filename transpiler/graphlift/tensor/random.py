@@ -154,7 +154,8 @@ def randint_like(x: Tensor, low: Any = 0, high: Any = None, dtype: Any = None) -
 @public
 def randperm(n: Any, dtype: Any = "int64") -> Tensor:
     count = to_dim(n)
-    return cast(apply(ops.Argsort(0, count), _unit((count,), FLOAT64)), dtype_or(dtype, INT64))
+    keys = cast(_unit((count,), FLOAT64) * 4.0**DRAW_BITS, INT64)  # integers have fewer digits to sort
+    return cast(apply(ops.Argsort(0, count), keys), dtype_or(dtype, INT64))
 
 
 @public

@@ -19,6 +19,8 @@ from .linalg import grouped
 from .math import inexact, select
 
 MOST_EDGES = 2**32 - 1
+# Up to this many, comparing with each member beats searching them.
+MOST_COMPARED = 64
 
 
 class Found(NamedTuple):
@@ -149,6 +151,18 @@ def searchsorted(
 @public
 def bucketize(x: Tensor, sorted_sequence: Tensor, out_int32: bool = False, right: bool = False) -> Tensor:
     return searchsorted(sorted_sequence, x, out_int32, right)
+
+
+@public
+def isin(x: Tensor, test_x: Tensor, assume_unique: bool = False, invert: bool = False) -> Tensor:
+    x, members = promote(x, flat(test_x))
+    if members.dims[0] in range(MOST_COMPARED + 1) or x.np_dtype.kind == "c":
+        found = (reshaped(x, (*x.dims, 1)) == members).any(-1)
+    else:
+        members = sort(members)
+        reached = searchsorted(members, x, right=True)
+        found = (reached > 0) & (concat([zeros([1], x.np_dtype), members])[reached] == x)
+    return ~found if invert else found
 
 
 # Order statistics

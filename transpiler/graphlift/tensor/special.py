@@ -14,8 +14,14 @@ from .math import inexact, log, round, select, sin, sqrt, tan
 # The asymptotic series need a large argument, so a small x runs at x + SHIFT and a recurrence steps back.
 SHIFT = 10
 BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730}
-# A Chebyshev fit of erfinv(x) / x / sqrt(w + 2) in (1.5 w - 10) / (w + 10), where w is -log(1 - x * x).
-ERFINV = (
+# Chebyshev fits of erfinv(x) / x / sqrt(w + 2) in (1.5 w - 10) / (w + 10), where w is -log(1 - x * x).
+ERFINV_32 = (
+    *(0.820912533272, 0.195486913586, -0.0826124983544, -0.000838633246629, 0.0623415497828),
+    *(-0.0555228240465, -0.00992305578553, 0.0467701744066, -0.00847647238286, -0.034442108846),
+    *(0.0172947334038, 0.0196466404488, -0.0155861697172, -0.011505273836, 0.00866651758406),
+    *(0.00644712044744, -0.00101516027724, -0.00109710009895),
+)
+ERFINV_64 = (
     *(0.820912533331275, 0.19548691504630225, -0.08261251713101507, -0.0008387791181468736),
     *(0.06234246647805155, -0.055518228910991764, -0.009939178769314595, 0.04670116198354708),
     *(-0.008349476730916884, -0.03387476810380678, 0.016862752339359337, 0.016993587258650692),
@@ -29,7 +35,9 @@ ERFINV = (
 
 
 def _polynomial(x: Tensor, coefficients: Sequence[float]) -> Tensor:
-    """The constant term comes first."""
+    """The constant term comes first. Split into even and odd terms, a long one has no long chain."""
+    if len(coefficients) > 10:
+        return _polynomial(x * x, coefficients[::2]) + _polynomial(x * x, coefficients[1::2]) * x
     total = x * coefficients[-1]
     for coefficient in coefficients[-2:0:-1]:
         total = (total + coefficient) * x
@@ -80,7 +88,11 @@ def digamma(x: Tensor) -> Tensor:
 
 @public
 def erfinv(x: Tensor) -> Tensor:
-    wide = cast(x, FLOAT64)
+    wide, dtype = cast(x, FLOAT64), inexact(x).np_dtype
     w = -log((1 - wide) * (1 + wide))
-    y = wide * sqrt(w + 2) * _polynomial((1.5 * w - 10) / (w + 10), ERFINV)
-    return cast(select(w == math.inf, wide.detach() * math.inf, y), inexact(x).np_dtype)
+    y = (
+        wide
+        * sqrt(w + 2)
+        * _polynomial((1.5 * w - 10) / (w + 10), ERFINV_64 if dtype == FLOAT64 else ERFINV_32)
+    )
+    return cast(select(w == math.inf, wide.detach() * math.inf, y), dtype)

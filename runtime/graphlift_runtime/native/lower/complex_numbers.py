@@ -75,11 +75,31 @@ class Pair:
         return self.real, self.imag
 
 
+def _times_exp(x: Value, factor: Value) -> Value:
+    """`exp(x) * factor`, which may be finite where `exp(x)` is not."""
+    b, is_large = x.builder, x > 40.0
+    root = math.exp(b.select(is_large, x * 0.5, x))
+    product = b.select(is_large, factor * root * root, factor * root)
+    return b.select(factor.eq(0.0), factor, b.select(x.eq(-np.inf), 0.0, product))
+
+
+def _exp_real(x: Value, y: Value) -> Value:
+    cosine = math.cos(y)
+    return _times_exp(x, x.builder.select(x.eq(np.inf) & cosine.is_nan(), 1.0, cosine))
+
+
+def _exp_imag(x: Value, y: Value) -> Value:
+    return _times_exp(x, math.sin(y))
+
+
 ARITHMETIC: dict[type[Op], Callable[..., Expr]] = {
     ops.Real: lambda z: z.real,
     ops.Imag: lambda z: z.imag,
     ops.Complex: lambda real, imag: Pair(real.real, imag.real).joined(),
     ops.Abs: lambda z: Apply(math.hypot, z.real.dtype, *z.parts, cost=20),
+    ops.Exp: lambda z: Pair(
+        *(Apply(f, z.real.dtype, *z.parts, cost=45) for f in (_exp_real, _exp_imag))
+    ).joined(),
     ops.Neg: lambda z: (-z).joined(),
     ops.Add: lambda a, b: (a + b).joined(),
     ops.Sub: lambda a, b: (a - b).joined(),

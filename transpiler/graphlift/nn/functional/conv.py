@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import at_most, dims, equal
+from graphlift_runtime.ir import Dim, at_most, dims, equal
 
 from ...tensor.api import with_shared_keywords
 from ...tensor.axes import reshaped
@@ -79,13 +80,44 @@ def conv_transpose(
         for relation in (at_most(0, extra), at_most(extra, max(step, spread) - 1)):
             require(relation, "the output may exceed its least size only by less than the stride")
 
-    rows = permuted(reshaped(weight, [groups, inputs // groups, outputs * dims.product(window)]), 0, 2, 1)
-    blocks = apply(ops.Matmul(), rows, reshaped(x, [batch, groups, inputs // groups, dims.product(sizes)]))
-    out = _fold(
-        reshaped(blocks, [batch, groups * outputs, *window, *sizes]), ops.Fold(full, strides, dilations)
-    )
+    if all(map(_has_phases, sizes, window, strides, dilations)):
+        out = _by_phases(x, weight, strides, dilations, groups)
+    else:
+        rows = permuted(reshaped(weight, [groups, inputs // groups, outputs * dims.product(window)]), 0, 2, 1)
+        blocks = apply(
+            ops.Matmul(), rows, reshaped(x, [batch, groups, inputs // groups, dims.product(sizes)])
+        )
+        blocks = reshaped(blocks, [batch, groups * outputs, *window, *sizes])
+        out = _fold(blocks, ops.Fold(full, strides, dilations))
     out = pad_last_axes(out, [(-before, extra - after) for (before, after), extra in zip(pads, extras)])
     return _finish(out, bias, data_format)
+
+
+def _has_phases(size: Dim, width: Dim, stride: int, dilation: int) -> bool:
+    """Whether windows overlap, by whole strides, on an axis whose padded ends would be little of the work."""
+    if not isinstance(width, int) or width <= stride or width % stride or min(stride, dilation) != 1:
+        return False
+    return not isinstance(size, int) or size >= 4 * (width // stride - 1) * dilation
+
+
+def _by_phases(
+    x: Tensor, weight: Tensor, strides: tuple[int, ...], dilations: tuple[int, ...], groups: int
+) -> Tensor:
+    """The outputs at one offset within a stride are a plain convolution with the taps at that offset."""
+    (inputs, outputs, *window), rank = weight.dims, len(strides)
+    taps = [width // stride for width, stride in zip(window, strides)]
+    tap_axes, phase_axes = range(3, 3 + 2 * rank, 2), range(4, 4 + 2 * rank, 2)
+    split = reshaped(weight, [groups, inputs // groups, outputs, *itertools.chain(*zip(taps, strides))])
+    filters = permuted(split.flip(list(tap_axes)), 0, *phase_axes, 2, 1, *tap_axes)
+    filters = reshaped(filters, [groups * dims.product(strides) * outputs, inputs // groups, *taps])
+    reach = [extent(count, dilation) - 1 for count, dilation in zip(taps, dilations)]
+    phases = apply(ops.Conv((1,) * rank, tuple(zip(reach, reach)), dilations, groups), x, filters)
+    batch, _, *counts = phases.dims
+    phases = reshaped(phases, [batch, groups, *strides, outputs, *counts])
+    woven = permuted(
+        phases, 0, 1, 2 + rank, *(at for axis in range(rank) for at in (3 + rank + axis, 2 + axis))
+    )
+    return reshaped(woven, [batch, groups * outputs, *(count * step for count, step in zip(counts, strides))])
 
 
 def _swap_window_axes(x: Tensor) -> Tensor:
