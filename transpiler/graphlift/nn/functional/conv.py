@@ -67,6 +67,8 @@ def conv_transpose(
     (batch, _, *sizes), (inputs, outputs, *window) = x.dims, weight.dims
     message = f"the input {list(x.dims)} does not fit the filters {list(weight.dims)} with groups={groups}"
     require(equal(x.dims[1], inputs // groups * groups), message)
+    for size in sizes:
+        require(at_most(1, size), "a transposed convolution cannot take an empty axis of space")
     full = tuple((n - 1) * s + extent(k, d) for n, s, k, d in zip(sizes, strides, window, dilations))
 
     extras: Any = per_axis(output_padding, rank, "output_padding")
