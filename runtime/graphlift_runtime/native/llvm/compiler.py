@@ -47,10 +47,14 @@ def load_library(code: bytes, exports: Iterable[str], imports: Mapping[str, int]
 
 @cache
 def _machine(target: Target) -> binding.TargetMachine:
-    binding.initialize_all_targets()
-    binding.initialize_all_asmprinters()
-    # A CPU's name implies features that a virtual machine may have switched off.
     host = host_target()
+    if target.triple == host.triple:  # each of the others would take time and memory
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+    else:
+        binding.initialize_all_targets()
+        binding.initialize_all_asmprinters()
+    # A CPU's name implies features that a virtual machine may have switched off.
     absent = set(binding.get_host_cpu_features()) - target.features if target.cpu == host.cpu else set()
     features = [f"+{name}" for name in sorted(target.features)] + [f"-{name}" for name in sorted(absent)]
     return binding.Target.from_triple(target.triple).create_target_machine(
