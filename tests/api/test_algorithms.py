@@ -121,3 +121,11 @@ def test_a_transposed_convolution_of_a_large_input_is_the_adjoint_of_the_plain_o
     probe = gl.randn_like(spread)
     gathered = getattr(functional, f"conv{rank}d")(probe, weight, **options)
     assert (spread * probe).sum().item() == pytest.approx((x * gathered).sum().item(), abs=1e-8)
+
+
+@pytest.mark.parametrize("mode, twin", [("reflect", "reflect"), ("replicate", "edge"), ("circular", "wrap")])
+def test_edge_pads_crop_where_a_width_is_negative(mode, twin):
+    x = np.arange(20.0).reshape(1, 1, 4, 5)
+    expected = np.pad(x, [(0, 0), (0, 0), (3, 0), (0, 2)], twin)[..., :-2, 1:]
+    found = gl.nn.functional.pad(gl.to_tensor(x), [-1, 2, 3, -2], mode)
+    np.testing.assert_array_equal(found.numpy(), expected)

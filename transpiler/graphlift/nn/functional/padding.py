@@ -38,27 +38,32 @@ def pad(
         pairs.reverse()
     if is_spatial and data_format is not None and is_channels_last(data_format):
         pairs.append((0, 0))
-    if mode == "constant":
+    if mode == "constant" or not pairs:
         return pad_last_axes(x, pairs, value)
-    for axis, pair in enumerate(pairs, x.ndim - len(pairs)):
+    # Whole rows are gathered. Along the last axis that would go element by element, so only the margins are.
+    parts, last, size = [x], x.ndim - 1, x.dims[-1]
+    if pairs[-1] != (0, 0):
+        before, after = _grown(pairs[-1])
+        spans = (-before, before), (size, after)
+        left, right = (taken(x, last, _source_positions(size, *span, mode)) for span in spans)
+        parts = [left, x, right]
+    for axis, pair in enumerate(pairs[:-1], x.ndim - len(pairs)):
         if pair != (0, 0):
-            size, (before, after) = x.dims[axis], _grown(pair)
-            if mode == "reflect":
-                require(
-                    at_most(dims.maximum(*pair), size - 1), "a reflecting pad must be shorter than its axis"
-                )
-            margins = positions(before) - as_tensor(before), positions(after) + as_tensor(size)
-            left, right = (taken(x, axis, _source_positions(places, size, mode)) for places in margins)
-            x = _cropped(concat([left, x, right], axis), axis, pair)
-    return x
+            places = _source_positions(x.dims[axis], -pair[0], x.dims[axis] + sum(pair), mode)
+            parts = [taken(each, axis, places) for each in parts]
+    return _cropped(concat(parts, last), last, pairs[-1])
 
 
-def _source_positions(places: Tensor, size: Dim, mode: str) -> Tensor:
+def _source_positions(size: Dim, start: Dim, count: Dim, mode: str) -> Tensor:
+    """Where `count` elements come from, the first of which lies at `start` on an axis of `size`."""
+    places = positions(count) + as_tensor(start)
     last = as_tensor(size - 1)
     if mode == "replicate":
         return places.clip(0, last)
     if mode == "circular":
         return places % (last + 1)
+    reach = dims.maximum(-start, start + count - size)
+    require(at_most(reach, size - 1), "a reflecting pad must be shorter than its axis")
     return last - (last - places.abs()).abs()
 
 
