@@ -18,6 +18,7 @@ import numpy as np
 import graphlift as gl
 from graphlift import jit
 from graphlift.static import InputSpec
+from graphlift.tensor.core import root_of
 from graphlift_runtime import RunError
 from tests.fuzz.converter_programs import PRELUDE
 
@@ -174,24 +175,20 @@ def _gradients(world, result):
     return [gl.zeros_like(leaf) if leaf.grad is None else leaf.grad for leaf in world.leaves]
 
 
-def _root(x):
-    return x if x._root is None else x._root
-
-
 def _sharing(x):
-    """The pairs of paths at which a write to one tensor would reach the other."""
-    roots = [(path, _root(leaf)) for path, leaf in leaves(x) if isinstance(leaf, gl.Tensor)]
-    return {(first, second) for (first, a), (second, b) in itertools.combinations(roots, 2) if a is b}
+    """For each pair of paths at which a write to one tensor would reach the other, whether they are one."""
+    pairs = itertools.combinations([pair for pair in leaves(x) if isinstance(pair[1], gl.Tensor)], 2)
+    return {(first, second): a is b for (first, a), (second, b) in pairs if root_of(a) is root_of(b)}
 
 
 def expect_same_sharing(expected, got):
-    """State shares just what it does in plain Python, and results share no more than that."""
-    for pair in _sharing(expected["state"]) - _sharing(got["state"]):
-        # A list of run-time length that holds one new tensor twice comes back with two.
-        if not (pair[0][-2].isdigit() and len({path.rpartition("[")[0] for path in pair}) == 1):
-            raise Fault("wrong sharing", f"{pair} should share memory")
-    for pair in _sharing(got) - _sharing(expected):
-        raise Fault("wrong sharing", f"{pair} should not share memory")
+    words = {True: "one tensor", False: "views of one tensor", None: "apart"}
+    wanted, found = _sharing(expected), _sharing(got)
+    for pair in wanted | found:
+        if wanted.get(pair) != found.get(pair):
+            raise Fault(
+                "wrong sharing", f"{pair} are {words[found.get(pair)]}, not {words[wanted.get(pair)]}"
+            )
 
 
 def compare_calls(source, seed, backend="numpy", has_breaks=False, trains=False):
@@ -213,9 +210,9 @@ def compare_calls(source, seed, backend="numpy", has_breaks=False, trains=False)
             wanted = _gradients(plain, expected["result"])
             expect_same(wanted, _gradients(world, got["result"]), "wrong gradient")
         results = zip(leaves(expected["result"]), leaves(got["result"]))
-        earlier += [(a, b, _root(a)._version) for (_, a), (_, b) in results if isinstance(a, gl.Tensor)]
+        earlier += [(a, b, root_of(a)._version) for (_, a), (_, b) in results if isinstance(a, gl.Tensor)]
         for want, have, version in earlier:
-            if _root(want)._version == version:
+            if root_of(want)._version == version:
                 expect_same(want, have, "overwritten result")
         plain.change(), world.change()
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from graphlift_runtime.ir import DTYPES
 
-from ..tensor.core import Number, Tensor, as_tensor, cast
+from ..tensor.core import Number, Tensor, as_tensor, cast, root_of
 from ..tracing.tracer import Tracer
 from ..tracing.values import Array
 
@@ -84,7 +84,7 @@ def update(tracer: Tracer, array: Array, value: Array) -> Array:
 
 
 def _expect_own(tracer: Tracer, array: Array) -> None:
-    root = array.tensor._root if array.tensor._root is not None else array.tensor
+    root = root_of(array.tensor)
     if root in tracer.outside:
         tracer.refuse(
             "unsupported", f"the NumPy array `{tracer.outside.source(root).label}` is written in place."

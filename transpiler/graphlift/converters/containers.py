@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..tensor.core import Number, Tensor, as_tensor, span_of
+from ..tensor.core import Number, Tensor, as_tensor, root_of, span_of
 from ..tensor.core.number import as_dim, kind_of
 from ..tensor.creation import arange
-from ..tracing.structure import MAPPINGS, SETS, builtin_base, is_constant
+from ..tracing.structure import MAPPINGS, SETS, builtin_base, is_constant, is_dict_view
 from ..tracing.tracer import Tracer
 from ..tracing.values import Array, Text, items_of
 from . import algorithms, arrays, lists
@@ -131,7 +131,7 @@ def get_item(tracer: Tracer, target: Any, key: Any) -> Any:
         picks = _with_open_step_listed(tracer, target, key)
         item = call_library(tracer, operator.getitem, target, picks)
         if picks is not key:  # a copy where Python has a view
-            tracer.aliases.link(item, [target if target._root is None else target._root])
+            tracer.may_share(item, root_of(target))
         return item
     if isinstance(target, Array):
         return arrays.get_item(tracer, target, key)
@@ -219,7 +219,8 @@ def listed(tracer: Tracer, iterable: Any = ()) -> list[Any]:
     """`list(iterable)`."""
     if items_of(iterable):
         return lists.copy(tracer, iterable)
-    if type(iterable) in (list, tuple, range):
+    is_view = is_dict_view(iterable) and not is_outside_object(tracer, iterable)
+    if is_view or type(iterable) in (list, tuple, range):
         return list(iterable)
     return tracer.invoke(algorithms.extend, [], iterable)
 

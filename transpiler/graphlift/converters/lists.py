@@ -26,11 +26,10 @@ def length(tracer: Tracer, target: list[Any]) -> Any:
     return tracer.number(items.length) if items else len(target)
 
 
-def _columns(tracer: Tracer, target: Any, *new: Any) -> tuple[Items, list[list[Value]], list[Any]]:
-    """`target` as Items with room for the `new` values, a row of Values for each of them, and the
-    mutable objects in it all."""
+def _columns(tracer: Tracer, target: list[Any], *new: Any) -> tuple[Items, list[Flat]]:
+    """`target` as Items with room for the `new` values, and a row for each of them."""
     describer = Describer(tracer)
-    described: Any = describer.contents(target if type(target) is list else list(target))
+    described: Any = describer.contents(target)
     rows = [describer.value(item) for item in new]
     form = growing(described, Record(Layout(list, len(rows)), rows))
     if form is None:
@@ -40,14 +39,16 @@ def _columns(tracer: Tracer, target: Any, *new: Any) -> tuple[Items, list[list[V
     for row, flat in zip(rows, flats):
         flatten(form.element, row, flat)
     items = Items(as_dim(length(tracer, target)), form.element, whole.values[1:])
-    added = [obj for flat in flats for origins in flat.origins for obj in origins]
-    return items, [flat.values for flat in flats], tracer.aliases.held_by(described.obj) + added
+    return items, flats
 
 
-def _replace(tracer: Tracer, target: list[Any], items: Items, held: list[Any]) -> None:
+def _replace(tracer: Tracer, target: list[Any], items: Items, added: Flat | None = None) -> None:
+    def repeats(obj: Any) -> bool:
+        return bool(tracer.loop_depth) and any(region.is_older(obj) for region in tracer.regions)
+
     tracer.will_write(target)
     target[:] = [items]
-    tracer.aliases.hold(target, held)
+    tracer.aliases.hold_more(target, added.objects if added else [], repeats)
 
 
 def _position(tracer: Tracer, target: Any, index: Any, message: str) -> Value:
@@ -57,11 +58,12 @@ def _position(tracer: Tracer, target: Any, index: Any, message: str) -> Value:
     return as_value(index, INT64)
 
 
-def _row(tracer: Tracer, target: Any, items: Items, position: Value, held: list[Any]) -> Any:
+def _row(tracer: Tracer, target: Any, items: Items, position: Value) -> Any:
     if items.element == Same(UNSET):
         raise IndexError("list index out of range")
     made: list[Any] = []
     item = items.element.build(iter([tracer.emit(ops.ListGet(), c, position) for c in items.columns]), made)
+    held = tracer.aliases.held_by(target)
     for obj in made:
         tracer.aliases.link(
             obj, [other for other in held if isinstance(other, Tensor) == isinstance(obj, Tensor)]
@@ -88,40 +90,37 @@ def get(tracer: Tracer, target: Any, index: Any) -> Any:
             tag = dims.mod(as_dim(index), len(target))
             choice = Choice(tag, list(target))
             return target[tag] if isinstance(tag, int) else tracer.distribute(choice, lambda item: item)
-    items, _, held = _columns(tracer, target)
-    return _row(tracer, target, items, position, held)
+    target = target if type(target) is list else list(target)
+    return _row(tracer, target, _columns(tracer, target)[0], position)
 
 
 def assign(tracer: Tracer, target: list[Any], index: Any, value: Any) -> None:
     position = _position(tracer, target, index, "list assignment index out of range")
-    items, (row,), held = _columns(tracer, target, value)
-    items.columns = [
-        tracer.emit(ops.ListSet(), column, position, item) for column, item in zip(items.columns, row)
-    ]
-    _replace(tracer, target, items, held)
+    items, (row,) = _columns(tracer, target, value)
+    items.columns = [tracer.emit(ops.ListSet(), c, position, x) for c, x in zip(items.columns, row.values)]
+    _replace(tracer, target, items, row)
 
 
 def append(tracer: Tracer, target: list[Any], value: Any) -> None:
-    items, (row,), held = _columns(tracer, target, value)
-    items.columns = [tracer.emit(ops.ListAppend(), column, item) for column, item in zip(items.columns, row)]
+    items, (row,) = _columns(tracer, target, value)
+    items.columns = [tracer.emit(ops.ListAppend(), c, x) for c, x in zip(items.columns, row.values)]
     items.length += 1
-    _replace(tracer, target, items, held)
+    _replace(tracer, target, items, row)
 
 
 def pop(tracer: Tracer, target: list[Any], index: Any = -1) -> Any:
     position = _position(tracer, target, index, "pop index out of range")
-    items, _, held = _columns(tracer, target)
-    item = _row(tracer, target, items, position, held)
+    items, _ = _columns(tracer, target)
+    item = _row(tracer, target, items, position)
     items.columns = [tracer.emit(ops.ListDelete(), column, position) for column in items.columns]
     items.length -= 1
-    _replace(tracer, target, items, held)
+    _replace(tracer, target, items)
     return item
 
 
 def copy(tracer: Tracer, target: list[Any]) -> list[Any]:
-    items, _, held = _columns(tracer, target)
-    result: list[Any] = []
-    _replace(tracer, result, items, held)
+    result = [_columns(tracer, target)[0]]
+    tracer.aliases.hold(result, tracer.aliases.held_by(target))
     return result
 
 

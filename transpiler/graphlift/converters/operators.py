@@ -157,7 +157,7 @@ def _identical(tracer: Tracer, a: Any, b: Any) -> Any:
         return is_same_kind and (
             flag == other if other is not True and other is not False else flag if other else negation(flag)
         )
-    if tracer.aliases.overlap([a], [b]):
+    if id(b) in tracer.aliases.closure([a]):
         tracer.refuse("maybe-aliased", "whether these are the same object depends on the path taken.")
     if isinstance(a, Tensor) and a in tracer.outside and b in tracer.outside:
         first, second = tracer.outside.source(a), tracer.outside.source(b)

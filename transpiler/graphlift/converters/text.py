@@ -96,7 +96,7 @@ def report(tracer: Tracer, function: Callable[..., Any], /, *arguments: Any, **k
     """Have `function` called after the run, each time that this point is passed."""
     if tracer.exporting:
         return
-    planner = Planner(tracer, stacks_lists=True)
+    planner = Planner(tracer, only_shown=True)
     plan = planner.plan((function, arguments, keywords))
     tracer.reports.append((plan, planner.needs_gradient))
     tracer.emit(ops.Report(len(tracer.reports) - 1, ()), *planner.values)

@@ -36,7 +36,7 @@ class Describer:
         if spoiled := self._tracer.spoiled(place.obj):
             return Broken(spoiled)
         if isinstance(place, TensorPlace):
-            return replace(self._tensor(place.obj), is_tracked=False, tensor=None, which=0)
+            return replace(self._tensor(place.obj), trail_shape=None, tensor=None, trail=None)
         if isinstance(place, ArrayPlace):
             return broken("a NumPy array is written under a condition on a tensor.")
         return self.contents(place.obj)
@@ -95,14 +95,10 @@ class Describer:
     def _tensor(self, x: Tensor) -> Dense:
         tracer, now = self._tracer, present(x)
         x = tracer.stand_in(x)
-        _, which = tracer.identities.get(id(x), (x, 0))
-        given = tracer.outside.inputs.get(id(x))
-        if given and isinstance(given.real, Tensor) and not tracer.exporting:
-            which = tracer.aliases.number(x)
-        shape = tuple(map(self._size, now.dims))
-        return Dense(
-            now.np_dtype, shape, not now._stop_gradient, which != 0, x._contiguous, now._data, x, which
-        )
+        shape, trail = tuple(map(self._size, now.dims)), tracer.trails.of(x)
+        trail_shape = None if trail is None else (trail.length,) if tracer.trails.are_full else ()
+        needs_gradient = not now._stop_gradient
+        return Dense(now.np_dtype, shape, needs_gradient, trail_shape, x._contiguous, now._data, x, trail)
 
     def contents(self, x: Any) -> Form:
         if items := items_of(x):

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..tensor.core import Tensor, assign, setting, wrap
 from ..tensor.core.dispatch import touch
-from .aliases import owner_of
 from .guards import cell_contents
 from .outside import Input, Shadow, Variable
 from .plans import Outcome, Plan, Planner
@@ -69,20 +68,7 @@ def plan_effects(tracer: Tracer, planner: Planner) -> list[Effect]:
             effects.append(
                 Effect(setattr, tuple(map(planner.plan, (now, "stop_gradient", now._stop_gradient))))
             )
-    _refuse_lost_sharing(tracer, planner.planned() + [shadow.copy for shadow in changed_shadows(tracer)])
     return effects
-
-
-def _refuse_lost_sharing(tracer: Tracer, stored: list[Any]) -> None:
-    """Two pieces of state that are one object on some paths would come out as two, and then drift apart."""
-    aliases = tracer.aliases
-    roots = {id(x): x for x in map(owner_of, stored)}
-    for x in roots.values():
-        for other in (*aliases.closure([x]).values(), *(aliases.held_by(x) if items_of(x) else ())):
-            if other is not x and id(other) in (aliases.untracked if other in tracer.outside else roots):
-                tracer.refuse(
-                    "maybe-aliased", "a value that the call stores shares memory on some paths only."
-                )
 
 
 def _plan_refill(shadow: Shadow, planner: Planner) -> Effect:

@@ -7,7 +7,6 @@ two. A Form lists the `types` of its holes, `flatten`s a description into Values
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -18,14 +17,16 @@ from graphlift_runtime import ops
 from graphlift_runtime.ir import INT64, Dim, ListType, TensorType, Type, Value, dims
 from graphlift_runtime.optimize import placeholder
 
-from ..tensor.core import Tensor, context
+from ..tensor.core import Tensor, context, root_of
 from ..tensor.core.number import KIND_DTYPES, as_dim, as_value, number
-from .aliases import owner_of
 from .structure import UNBOUND, UNSET, Layout, same_constant
+from .trails import Trail
 from .values import Choice, Items, Unusable
 
 MAX_OPTIONS = 256
 SCALAR = TensorType(INT64, ())
+# From a tensor of a run and its trail, the tensor that plain Python would have had.
+Identify = Callable[[Tensor, Tensor], Tensor]
 
 
 def attached(default: Any = None) -> Any:
@@ -40,6 +41,10 @@ class Flat:
     values: list[Value] = field(default_factory=list)
     origins: list[list[Any]] = field(default_factory=list)
 
+    @property
+    def objects(self) -> list[Any]:
+        return [obj for objects in self.origins for obj in objects]
+
 
 class Form:
     def types(self) -> list[Type]:
@@ -52,8 +57,8 @@ class Form:
         """The traced value. Its mutable parts are added to `made`, in the order of `Flat.origins`."""
         raise NotImplementedError
 
-    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
-        """The plain value, from the results of a run and the caller's tensors, by number."""
+    def realize(self, results: Iterator[Any], identify: Identify) -> Any:
+        """The plain value, from the results of a run."""
         raise NotImplementedError
 
 
@@ -96,7 +101,7 @@ class Same(Form):
     def build(self, values: Iterator[Value], made: list[Any]) -> Any:
         return self.value
 
-    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
+    def realize(self, results: Iterator[Any], identify: Identify) -> Any:
         return self.value
 
 
@@ -124,25 +129,26 @@ class Scalar(Form):
         value = next(values)
         return number(_bind(value, self.natural) if self.kind is int else value)
 
-    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
+    def realize(self, results: Iterator[Any], identify: Identify) -> Any:
         return next(results)._data.item()
 
 
 @dataclass
 class Dense(Form):
-    """A tensor. One that `is_tracked` may be one of the caller's own, and a hole says which."""
+    """A tensor. With a `trail_shape`, a second hole says which one it is."""
 
     dtype: np.dtype
     shape: tuple[Dim | None, ...]
     needs_gradient: bool
-    is_tracked: bool = False
+    trail_shape: tuple[int | None, ...] | None = None
     is_contiguous: bool = True
     value: Value = attached()
     tensor: Tensor | None = attached()
-    which: Dim = attached(0)  # its number in `Aliases.numbers`, or 0
+    trail: Trail | None = attached()
 
     def types(self) -> list[Type]:
-        return [TensorType(self.dtype, self.shape), *[SCALAR] * self.is_tracked]  # type: ignore[arg-type]
+        holes: list[Any] = [(self.dtype, self.shape), (INT64, self.trail_shape)]
+        return [TensorType(dtype, shape) for dtype, shape in holes if shape is not None]
 
     def flatten(self, described: Any, flat: Flat) -> None:
         is_tensor = isinstance(described, Dense)
@@ -150,24 +156,23 @@ class Dense(Form):
             flat.values.append(as_value(described.number, self.dtype))
         else:
             flat.values.append(described.value if is_tensor else _blank(self.types()[0]))
-        if self.is_tracked:
-            flat.values.append(_dim_value(described.which if is_tensor else 0))
-        flat.origins.append([])
-        if is_tensor and (tensor := described.tensor) is not None:
-            flat.origins[-1].append(owner_of(tensor))
-            if tensor._root is not None or (described.which != 0 and not self.is_tracked):
-                context.recorder.aliases.lose_track(flat.origins[-1])
+        trail, tensor = (described.trail, described.tensor) if is_tensor else (None, None)
+        if (shape := self.trail_shape) is not None:
+            nameless = Trail(None, (0,) * (shape[0] or 1 if shape else 1))
+            flat.values.append((trail or nameless).value(is_full=bool(shape)))
+        flat.origins.append([] if tensor is None else [root_of(tensor)])
+        if tensor is not None and (tensor._root is not None or (trail and shape is None)):
+            context.recorder.trails.lose(flat.origins[-1])
 
     def build(self, values: Iterator[Value], made: list[Any]) -> Any:
         made.append(tensor := context.recorder.tensor(next(values), self.needs_gradient))
         tensor._contiguous = self.is_contiguous
-        if self.is_tracked:
-            context.recorder.identities[id(tensor)] = (tensor, _bind(next(values), True))
+        tensor._trail = None if self.trail_shape is None else next(values)
         return tensor
 
-    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
+    def realize(self, results: Iterator[Any], identify: Identify) -> Any:
         tensor = next(results)
-        return originals.get(next(results)._data.item(), tensor) if self.is_tracked else tensor
+        return tensor if self.trail_shape is None else identify(tensor, next(results))
 
 
 def _renumbered(tag: Dim, positions: list[int]) -> Value:
@@ -214,8 +219,8 @@ class Record(Form):
         made += [obj] if self.layout.is_mutable else []
         return obj
 
-    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
-        return self.layout.assemble([part.realize(results, originals) for part in self.parts])
+    def realize(self, results: Iterator[Any], identify: Identify) -> Any:
+        return self.layout.assemble([part.realize(results, identify) for part in self.parts])
 
 
 @dataclass
@@ -239,8 +244,9 @@ class Growing(Form):
         else:
             rows = [Flat() for _ in getattr(described, "parts", ())]
             for row, part in zip(rows, described.parts if rows else ()):
-                flatten(self.element, _as_element(part, _is_tracked(self.element)), row)
-                context.recorder.aliases.hold(described.obj, itertools.chain(*row.origins))
+                flatten(self.element, _as_element(part), row)
+            if rows:
+                context.recorder.aliases.hold_all(described.obj, [x for row in rows for x in row.objects])
             flat.values.append(_dim_value(len(rows)))
             for column, type in enumerate(self.column_types()):
                 items = [row.values[column] for row in rows]
@@ -285,9 +291,9 @@ class Options(Form):
     def build(self, values: Iterator[Value], made: list[Any]) -> Any:
         return Choice(_bind(next(values), True), [option.build(values, made) for option in self.options])
 
-    def realize(self, results: Iterator[Any], originals: dict[int, Any]) -> Any:
+    def realize(self, results: Iterator[Any], identify: Identify) -> Any:
         tag = next(results)._data.item()
-        return [option.realize(results, originals) for option in self.options][tag]
+        return [option.realize(results, identify) for option in self.options][tag]
 
 
 def alternatives(form: Form) -> list[Form]:
@@ -333,9 +339,14 @@ def _merge(a: Any, b: Any) -> Form | None:
         case Scalar(), Scalar() if a.kind is b.kind:
             return Scalar(a.kind, a.natural and b.natural)
         case Dense(), Dense() if (a.dtype, len(a.shape)) == (b.dtype, len(b.shape)):
-            shape = tuple(x if x == y else None for x, y in zip(a.shape, b.shape))
-            needs_gradient, is_tracked = a.needs_gradient or b.needs_gradient, a.is_tracked or b.is_tracked
-            return Dense(a.dtype, shape, needs_gradient, is_tracked, a.is_contiguous and b.is_contiguous)
+            trails = [form.trail_shape for form in (a, b) if form.trail_shape is not None]
+            return Dense(
+                a.dtype,
+                _common_shape(a.shape, b.shape),
+                a.needs_gradient or b.needs_gradient,
+                _common_shape(trails[0], trails[-1]) if trails else None,
+                a.is_contiguous and b.is_contiguous,
+            )
         case (Dense() as tensor, Scalar() as plain) | (Scalar() as plain, Dense() as tensor):
             kinds = {bool: "b", int: "if", float: "f"}[plain.kind]
             return tensor if not tensor.shape and tensor.dtype.kind in kinds else None
@@ -347,6 +358,10 @@ def _merge(a: Any, b: Any) -> Form | None:
         case Record() | Growing(), Record() | Growing() if _is_list(a) and _is_list(b):
             return growing(a, b)
     return None
+
+
+def _common_shape(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(x if x == y else None for x, y in zip(a, b))
 
 
 def _same_items(a: Layout, b: Layout) -> bool:
@@ -362,34 +377,42 @@ def _is_list(form: Record | Growing) -> bool:
 def growing(*lists: Any) -> Growing | None:
     """One Form for lists of any lengths, if their items have one."""
     fixed = [form.element for form in lists if isinstance(form, Growing) and form.element != Same(UNSET)]
-    # The caller's list must keep the very tensors that it had. Other lists are spared the extra column.
-    tracer = context.recorder
-    is_tracked = not tracer.exporting and any(form.obj in tracer.outside for form in lists)
-    if fixed:
-        is_tracked = _is_tracked(fixed[0])
     element: Form = Same(UNSET)
     for form in sorted(lists, key=lambda form: isinstance(form, Record)):
         for part in [form.element] if isinstance(form, Growing) else form.parts:
-            element = join(element, _as_element(part, is_tracked))
+            element = join(element, _as_element(part))
     has_gaps = any(isinstance(leaf, Broken | Growing) for leaf in leaves(element))
     return (
         None if has_gaps or any(_outline(form) != _outline(element) for form in fixed) else Growing(element)
     )
 
 
-def _is_tracked(element: Form) -> bool:
-    return any(isinstance(leaf, Dense) and leaf.is_tracked for leaf in leaves(element))
-
-
-def _as_element(form: Form, is_tracked: bool) -> Form:
-    """`form` with a hole for each tensor and number, since the items of a list differ."""
+def _as_element(form: Form) -> Form:
+    """`form` with a hole for each tensor and number, since the items of a list differ, and no short trail."""
 
     def opened(leaf: Form) -> Form:
         if isinstance(leaf, Same) and leaf.inner:
-            return _as_element(leaf.inner, is_tracked)
-        return replace(leaf, is_tracked=is_tracked) if isinstance(leaf, Dense) else leaf
+            return _as_element(leaf.inner)
+        return replace(leaf, trail_shape=leaf.trail_shape or None) if isinstance(leaf, Dense) else leaf
 
     return map_leaves(form, opened)
+
+
+def without_trails(element: Form, columns: list[Value]) -> tuple[Form, list[Value]]:
+    """The element and the columns of a list, less those that say which tensors it holds."""
+    is_trail: list[bool] = []
+
+    def mark(form: Form) -> None:
+        if isinstance(form, Record | Options):
+            is_trail.extend([False] * isinstance(form, Options))
+            for inner in form.parts if isinstance(form, Record) else form.options:
+                mark(inner)
+        else:
+            is_trail.extend(n > 0 for n in range(len(form.types())))
+
+    mark(element)
+    bare = map_leaves(element, lambda x: replace(x, trail_shape=None) if isinstance(x, Dense) else x)
+    return bare, [column for column, drops in zip(columns, is_trail) if not drops]
 
 
 def leaves(form: Form) -> list[Form]:
@@ -413,7 +436,7 @@ def _outline(form: Form) -> Any:
     """What must stay the same for the columns of a list to stay valid."""
     match form:
         case Dense():
-            return form.dtype, len(form.shape), form.is_tracked
+            return form.dtype, len(form.shape)
         case Scalar():
             return form.kind
         case Record():

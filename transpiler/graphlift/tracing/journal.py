@@ -12,6 +12,7 @@ import numpy as np
 
 from ..tensor.core import Number, Tensor
 from ..tensor.core.dispatch import touch
+from .aliases import attributes_of
 from .guards import cell_contents
 from .structure import UNBOUND, is_constant, is_unchanged, same_constant, take_apart
 from .values import Choice, Items, Pending, Unusable
@@ -106,7 +107,7 @@ class Region:
         if isinstance(obj, Number | Items | Unusable | Pending) or obj is tracer:
             return ()
         if isinstance(obj, Tensor):
-            attached = [part for name, part in vars(obj).items() if name[0] != "_"]
+            attached = list(attributes_of(obj).values())
             return attached if obj._root is None else [obj._parent, *attached]
         if isinstance(obj, Choice):
             return obj.options

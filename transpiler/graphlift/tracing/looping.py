@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import types
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ from graphlift_runtime import ops
 from graphlift_runtime.ir import BOOL, Block, Dim, TensorType, Value
 
 from ..tensor.core import Tensor
-from ..tensor.core.number import as_value, negation
+from ..tensor.core.number import as_dim, as_value, negation
 from ..tensor.core.recorder import user_location
 from .describe import Describer
 from .forms import Dense, Flat, Form, Options, Same, Scalar, alternatives, broken, flatten, join
@@ -30,10 +31,11 @@ def loop(
     tracer: Tracer, test: Any, trip: Callable[[], Any], site: Hashable, trips: Dim | None = None
 ) -> None:
     """While `test` holds, `test = trip()`. `trips` is their number, where that is known beforehand."""
-    with region_of(tracer, [trip]) as region:
+    counter = types.CellType(0)
+    with region_of(tracer, [trip, counter]) as region:
         tracer.loop_depth += 1
         try:
-            _Loop(tracer, region, trip, site).trace(test, trips)
+            _Loop(tracer, region, trip, site, counter).trace(test, trips)
         finally:
             tracer.loop_depth -= 1
             if not tracer.loop_depth:
@@ -41,11 +43,17 @@ def loop(
 
 
 class _Loop:
-    def __init__(self, tracer: Tracer, region: Region, trip: Callable[[], Any], site: Hashable) -> None:
+    def __init__(
+        self, tracer: Tracer, region: Region, trip: Callable[[], Any], site: Hashable, counter: Any
+    ) -> None:
         self.tracer, self.region, self.trip = tracer, region, trip
+        self.counter = counter  # a cell with the number of the trip, which only full trails need
         self.remembered = tracer.loop_forms.setdefault(site, {})
         self.forms: dict[int, Form] = {}
         self.initial: dict[int, Form] = {}
+        if tracer.trails.are_full:
+            self._start(id(counter))
+            self.forms[id(counter)] = Scalar(int, natural=True)
         # What each mutable part may be besides itself at the start of a trip, and which parts may be one.
         self.sources: list[dict[int, Any]] = []
         self.pairs: set[tuple[int, int]] = set()
@@ -110,11 +118,15 @@ class _Loop:
 
         def run() -> None:
             self._install(body.block.params)
+            if tracer.trails.are_full:
+                self.counter.cell_contents += 1
+                scope.enter_context(tracer.trails.during(self.region, as_dim(self.counter.cell_contents)))
             again.append(as_value(self.trip(), BOOL))
 
-        follow(tracer, self.region, body, run)
-        if not body.failure:
-            describe_unchanged(tracer, self.region, body, self._places())
+        with contextlib.ExitStack() as scope:
+            follow(tracer, self.region, body, run)
+            if not body.failure:
+                describe_unchanged(tracer, self.region, body, self._places())
         return body, again
 
     def _start(self, key: int) -> Form:
@@ -211,9 +223,9 @@ def _widened_like(start: Form | None, earlier: Form) -> Form | None:
     """`start`, with what varied in `earlier` left open; `None` if they are not of one kind."""
     match start, earlier:
         case Dense() as now, Dense() as then if len(now.shape) == len(then.shape):
-            return replace(
-                now, shape=tuple(None if old is None else dim for dim, old in zip(now.shape, then.shape))
-            )
+            shape = tuple(None if old is None else dim for dim, old in zip(now.shape, then.shape))
+            is_open = then.trail_shape == (None,)
+            return replace(now, shape=shape, trail_shape=(None,) if is_open else now.trail_shape)
         case Scalar(kind, natural), Scalar() as known:
             return Scalar(kind, natural and known.natural)
     return None

@@ -125,8 +125,7 @@ class Outside:
             self.guard_constant(real, source)
             return real
         if id(real) in self._unread:
-            self.tracer.open_gambles.append(BLIND_APPENDS)
-            self.tracer.refuse("unsupported", f"`{source.label}` is read after it was appended to.")
+            self.tracer.start_again_without(BLIND_APPENDS)
         if id(real) in self._seen:
             _, traced, first = self._seen[id(real)]
             source = source._replace(stable=source.stable and (first.stable or isinstance(real, Layer)))

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import types
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import Dim, Poly, Symbol, TensorType, Value, dims, map_dims, symbols_in
+from graphlift_runtime.ir import Dim, Poly, TensorType, Value
 from graphlift_runtime.optimize import placeholder
 
-from ..tensor.core import Number, Tensor, present, view
+from ..tensor.core import Number, Tensor, present, root_of
 from ..tensor.core.number import KIND_DTYPES, as_value
 from ..tensor.core.tape import freed_origin
-from .aliases import owner_of
-from .forms import Dense, leaves
+from .aliases import attributes_of, owner_of
+from .forms import Dense, leaves, without_trails
 from .outside import is_library_function
 from .structure import is_constant, take_apart
+from .trails import SHORT_TRAILS, Reunion, Step
 from .values import Array, Choice, Pending, Text, Unusable, items_of
 
 if TYPE_CHECKING:
@@ -28,22 +29,31 @@ if TYPE_CHECKING:
 class Outcome:
     """One run: a tensor (or a list of them) for each Value of the plans, and the outside values."""
 
-    __slots__ = ("results", "sources", "made")
+    __slots__ = ("results", "sources", "made", "reunion")
 
     def __init__(self, results: list[Any], sources: tuple[Any, ...]) -> None:
         self.results, self.sources = results, sources
         self.made: dict[int, Any] = {}
+        self.reunion: Reunion | None = None
 
 
 Plan = Callable[[Outcome], Any]
 
 
 class Planner:
-    """`values` lists what the Program has to give for the plans so far; with `stacks_lists`, only tensors."""
+    """`values` lists what the Program has to give for the plans so far.
 
-    def __init__(self, tracer: Tracer, stacks_lists: bool = False) -> None:
-        self._tracer, self._stacks_lists = tracer, stacks_lists
+    Values that are `only_shown`, as by `print`, need not share memory, and their lists come stacked.
+    """
+
+    def __init__(self, tracer: Tracer, only_shown: bool = False) -> None:
+        self._tracer, self._only_shown = tracer, only_shown
         self._plans: dict[int, tuple[Any, Plan]] = {}
+        self._follows_trails = tracer.trails.are_full and not only_shown
+        self._roots: set[int] = set()  # the ids of what the planned objects are windows on
+        self._listed: set[int] = set()  # those of the containers in planned lists of run-time length
+        self._originals: dict[int, Plan] = {}  # the outside tensors that trails may name, by number
+        self._sources = {code: position for position, code in enumerate(tracer.sources)}
         # id of a base -> [the one view of it that has been planned, its plan]
         self._lone_views: dict[int, list[Any]] = {}
         # By id: the tensors and Numbers that are nothing but one of `values`, with its position.
@@ -64,9 +74,9 @@ class Planner:
 
     def outside(self, code: str) -> Plan:
         sources = self._tracer.sources
-        if code not in sources:
+        position = self._sources.setdefault(code, len(sources))
+        if position == len(sources):
             sources.append(code)
-        position = sources.index(code)
         return lambda outcome: outcome.sources[position]
 
     def plan(self, x: Any) -> Plan:
@@ -86,15 +96,34 @@ class Planner:
         if reason := x if isinstance(x, Unusable) else tracer.spoiled(x):
             tracer.refuse(reason.code, f"a value that outlives the call is not known: {reason.cause}")
         if id(x) not in self._plans:
+            self._expect_no_lost_sharing(x)
             # A container that holds itself, or a view of this tensor, needs the plan before it is made.
             self._plans[id(x)] = (x, lambda outcome: plan(outcome))
             plan: Plan = _once(id(x), self._new(x))
             self._plans[id(x)] = (x, plan)
         return self._plans[id(x)][1]
 
+    def _expect_no_lost_sharing(self, x: Any) -> None:
+        """What is one object on some paths must not come out as two, which would drift apart."""
+        tracer, root = self._tracer, owner_of(x)
+        aliases, trails = tracer.aliases, tracer.trails
+        self._roots.add(id(root))
+        if id(root) in self._listed:
+            self._refuse_sharing()
+        for other in () if self._only_shown else aliases.others(root):
+            if id(other) in self._roots or other in tracer.outside:
+                if not isinstance(root, Tensor) or aliases.copies.keys() & aliases.closure([root]):
+                    self._refuse_sharing()
+                if not trails.are_full and (other not in tracer.outside or id(other) in trails.unfollowed):
+                    tracer.start_again_without(SHORT_TRAILS)
+
+    def _refuse_sharing(self) -> NoReturn:
+        cause = "a value that outlives the call shares memory with another on some paths only."
+        self._tracer.refuse("maybe-aliased", cause)
+
     def _new(self, x: Any) -> Plan:
         if isinstance(x, Tensor):
-            return self._tensor(x)
+            return self._with_attributes(x, self._followed(x) if self._follows_trails else self._tensor(x))
         if isinstance(x, Number):
             return self._number(x)
         if isinstance(x, Choice):
@@ -161,73 +190,119 @@ class Planner:
             self.plain.pop(id(first[0]), None)
         if x is root:
             return self._whole(x)
-        if root in tracer.outside or id(root) in self._plans or id(root) in tracer.identities:
+        if root in tracer.outside or id(root) in self._plans or root._trail:
             return self._view(x)
         lone = self._lone_views[id(root)] = [x, self._whole(x)]
         return lambda outcome: lone[1](outcome)
 
-    def _originals(self, candidates: Iterable[Any]) -> Plan:
-        """Those of these that are outside tensors, by their numbers."""
-        numbers = self._tracer.aliases.numbers
-        plans = {numbers[id(x)]: self.plan(x) for x in candidates if id(x) in numbers}
-        return lambda outcome: {number: plan(outcome) for number, plan in plans.items()}
+    def _followed(self, x: Tensor) -> Plan:
+        """The object or view that the full trail of `x` names."""
+        trail = self._tracer.trails.of(x)
+        assert trail
+        given, position = self._own(x), self.output(trail.value(is_full=True))
+        self.plain.pop(id(x), None)
+        reunion = self._reunion(self._tracer.aliases.closure([root_of(x)]).values())
+        return lambda outcome: reunion(outcome).identify(given(outcome), outcome.results[position])
+
+    def _note_originals(self, candidates: Iterable[Any]) -> dict[int, Plan]:
+        for x in candidates:
+            if self._tracer.trails.is_callers(x) and x._serial:
+                self._originals[x._serial[0]] = self.plan(x)
+        return self._originals
+
+    def _reunion(self, candidates: Iterable[Any]) -> Callable[[Outcome], Reunion]:
+        marks, originals = self._tracer.trails.marks, self._note_originals(candidates)
+
+        def get(outcome: Outcome) -> Reunion:
+            outcome.reunion = outcome.reunion or Reunion(
+                marks, {number: plan(outcome) for number, plan in originals.items()}
+            )
+            return outcome.reunion
+
+        return get
+
+    def _with_attributes(self, x: Tensor, bare: Plan) -> Plan:
+        attributes, key = {name: self.plan(value) for name, value in attributes_of(x).items()}, id(x)
+        if not attributes:
+            return bare
+        self.plain.pop(key, None)
+
+        def make(outcome: Outcome) -> Tensor:
+            tensor = outcome.made[key] = bare(outcome)
+            for name, plan in attributes.items():
+                setattr(tensor, name, plan(outcome))
+            return tensor
+
+        return make
 
     def _whole(self, x: Tensor) -> Plan:
+        """`x` as the run gives it, or the outside tensor that its short trail names."""
+        own = self._own(x)
+        if not x._trail or self._only_shown:
+            return own
+        self.plain.pop(id(x), None)
+        position, originals = self.output(x._trail), self._note_originals(self._tracer.aliases.others(x))
+        return lambda outcome: originals.get(outcome.results[position]._data.item(), own)(outcome)
+
+    def _own(self, x: Tensor) -> Plan:
         now = present(x)
         is_freed = not now._stop_gradient and now._data in self._freed
         position = self.output(now._data, not now._stop_gradient and now._origin is not None and not is_freed)
         is_leaf = not now._stop_gradient and now._origin is None
         self.exposes_new_leaf |= is_leaf
         grad = self.plan(x._grad)
-        _, which = self._tracer.identities.get(id(x), (x, 0))
-        if not (is_leaf or is_freed or which != 0):
+        if not (is_leaf or is_freed):
             self.plain[id(x)] = position
             return lambda outcome: outcome.results[position]
-        tag, originals = self.dim(which), self._originals(self._tracer.aliases.closure([x]).values())
 
         def make(outcome: Outcome) -> Tensor:
-            if chosen := tag(outcome):
-                return originals(outcome)[chosen]
             tensor = outcome.results[position]
             if is_leaf:
                 tensor._stop_gradient, tensor._grad = False, grad(outcome)
-            elif is_freed:
+            else:
                 tensor._stop_gradient, tensor._origin = False, freed_origin()
             return tensor
 
         return make
 
     def _view(self, x: Tensor) -> Plan:
-        parent, step, contiguous = self.plan(x._parent), x._step, x._contiguous
-        if x._detached and not isinstance(step, ops.WithGradientOf):
-            detached = parent
-            parent = lambda outcome: view(detached(outcome), ops.WithGradientOf(), True)  # noqa: E731
-        sizes: dict[Symbol, Plan] = {symbol: self.dim(symbol.dim) for symbol in symbols_in(step)}
-
-        def make(outcome: Outcome) -> Tensor:
-            values = {symbol: size(outcome) for symbol, size in sizes.items()}
-            op = map_dims(step, lambda dim: dims.substitute(dim, values)) if values else step
-            return view(parent(outcome), op, contiguous)
-
-        return make
+        parent, step = self.plan(x._parent), Step.to(x)
+        sizes = [self.dim(symbol.dim) for symbol in step.symbols]
+        return lambda outcome: step.take(parent(outcome), [size(outcome) for size in sizes])
 
     def items(self, target: list[Any]) -> Plan:
         """For a list of run-time length."""
-        (items,) = target
+        (items,), tracer = target, self._tracer
         element, length = items.element, self.dim(items.length)
         tensors = [leaf for leaf in leaves(element) if isinstance(leaf, Dense)]
+        held = tracer.aliases.held_by(target)
+        if self._only_shown:
+            element, columns = without_trails(element, items.columns)
+            given = list(map(self._stacked, columns))
+        else:
+            given = items.columns
+            if tensors and not self._follows_trails:
+                tracer.start_again_without(SHORT_TRAILS)
+            self._expect_distinct_containers(held)
         needs = any(leaf.needs_gradient for leaf in tensors)
-        given = map(self._stacked, items.columns) if self._stacks_lists else items.columns
-        columns = [self.output(column, needs and column.dtype.kind in "fc") for column in given]
-        is_tracked = any(leaf.is_tracked for leaf in tensors)
-        originals = self._originals(self._tracer.aliases.held_by(target) if is_tracked else ())
+        positions = [self.output(column, needs and column.dtype.kind in "fc") for column in given]
+        reunion = self._reunion(held)
 
         def make(outcome: Outcome) -> list[Any]:
-            lists, known = [outcome.results[column] for column in columns], originals(outcome)
+            lists, identify = [outcome.results[n] for n in positions], reunion(outcome).identify
             rows = (iter([column[row] for column in lists]) for row in range(length(outcome)))
-            return [element.realize(row, known) for row in rows]
+            return [element.realize(row, identify) for row in rows]
 
         return make
+
+    def _expect_distinct_containers(self, held: list[Any]) -> None:
+        """A list of run-time length makes its items anew, so none may be within reach in another way."""
+        tracer = self._tracer
+        for x in held:
+            is_shared = id(x) in self._roots or x in tracer.outside or id(x) in self._listed
+            if id(x) in tracer.aliases.copies or (is_shared and not isinstance(x, Tensor)):
+                self._refuse_sharing()
+        self._listed.update(id(x) for x in held if not isinstance(x, Tensor))
 
     def _stacked(self, column: Value) -> Value:
         """A list as one tensor, with a spare row, since an empty list cannot be stacked."""
@@ -238,10 +313,6 @@ class Planner:
             )
         spare = placeholder(tracer.builder, TensorType(column.dtype, column.shape))
         return tracer.emit(ops.ListConcat(0, True), tracer.emit(ops.ListAppend(), column, spare))
-
-    def planned(self) -> list[Any]:
-        """The objects of the trace's own that have a plan so far."""
-        return [x for x, _ in self._plans.values()]
 
 
 def _once(key: int, plan: Plan) -> Plan:

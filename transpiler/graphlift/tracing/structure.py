@@ -10,7 +10,7 @@ import functools
 import pathlib
 import re
 import types
-from collections.abc import Sequence
+from collections.abc import MappingView, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +58,10 @@ def is_constant(x: Any) -> bool:
     if kind is types.BuiltinFunctionType:
         return is_constant(x.__self__)
     return issubclass(kind, (*VALUE_TYPES, *IDENTITY_TYPES, Marker))
+
+
+def is_dict_view(x: Any) -> bool:
+    return isinstance(x, MappingView) and type(x).__module__ == "builtins"
 
 
 def same_constant(a: Any, b: Any) -> bool:

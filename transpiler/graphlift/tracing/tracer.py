@@ -28,6 +28,7 @@ from .messages import failure_text
 from .outside import Outside
 from .structure import CONTAINERS, UNBOUND, builtin_base, is_constant, take_apart
 from .symbols import History, Symbols
+from .trails import Trails
 from .values import Array, Choice, Opaque, Pending, Text, Unusable
 
 MAX_NODES = 500_000
@@ -68,13 +69,11 @@ class Tracer(Recorder):
         self.guards, self.started = Guards(), changes.count
         self.symbols = Symbols(self.builder, self.guards, settings.history, settings.specialized_dims)
         self.outside = Outside(self)
-        self.aliases = Aliases()
+        self.aliases, self.trails = Aliases(), Trails(self)
         self.regions: list[Region] = []
         # Outside variables and containers that may hold something that the trace made.
         self.touched: dict[int, Any] = {}
         self.facts: dict[Term, bool] = {}
-        # id of a merged tensor -> (it, the number of the outside tensor that it is, or 0)
-        self.identities: dict[int, tuple[Tensor, Dim]] = {}
         self.loop_forms: dict[Hashable, dict[Any, Any]] = {}
         self.loop_depth = self.node_count = 0
         # What was made general by choice, such as a long loop; and those gambles being traced now.
@@ -99,6 +98,11 @@ class Tracer(Recorder):
         # Kept, in case the user's bare `except` or `finally` swallows it.
         self.refusal = self.refusal or GiveUp(ConversionError(code, cause, location or user_location()))
         raise self.refusal
+
+    def start_again_without(self, gamble: Hashable) -> NoReturn:
+        """Give up this trace for one that does not take the gamble."""
+        self.open_gambles.append(gamble)
+        self.refuse("unsupported", f"it is not so that {gamble}.")
 
     def invoke(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         return self.converters.call(function)(*arguments, **keywords)
@@ -348,7 +352,8 @@ class Tracer(Recorder):
 
     def may_share(self, copy: Tensor, root: Tensor) -> None:
         self.aliases.link(copy, self.aliases.closure([root]).values())
-        self.aliases.lose_track([root])
+        self.aliases.copies[id(copy)] = copy
+        self.trails.lose([root])
 
     def set_stop_gradient(self, tensor: Tensor, stop: bool) -> None:
         tensor = self.stand_in(tensor)

@@ -20,4 +20,4 @@ from .number import Number
 from .operands import as_tensor, cast, constant, promote, result_dtype
 from .recorder import Recorder
 from .sizes import fixed, holds, presumed, require, to_dim, to_dims, to_number
-from .tensor import Size, Tensor, wrap
+from .tensor import Size, Tensor, root_of, wrap

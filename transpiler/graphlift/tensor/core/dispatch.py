@@ -13,7 +13,7 @@ from graphlift_runtime.ir import Inference, Op, Symbol, TensorType
 
 from .context import changes, context, setting
 from .tape import LINEAR, Layout, Origin, Step
-from .tensor import Tensor, wrap
+from .tensor import Tensor, root_of, wrap
 
 _versions = itertools.count(1)
 _ndarray = np.ndarray
@@ -56,7 +56,7 @@ def _compute(op: Op, kernel: Any, arrays: list[np.ndarray]) -> Any:
 
 def share(tensor: Tensor) -> np.ndarray:
     """The tensor's array, which will keep its present values whatever is written to the tensor."""
-    (tensor if tensor._root is None else tensor._root)._shared = True
+    root_of(tensor)._shared = True
     return present(tensor)._data
 
 
@@ -94,7 +94,7 @@ def view(x: Tensor, op: Op, contiguous: bool = False) -> Tensor:
     recorder = context.recorder
     if type(op) is ops.Reshape:
         if not x._contiguous and [d for d in x.dims if d != 1] != [d for d in op.shape if d != 1]:
-            copy, root = apply(op, x), x if x._root is None else x._root
+            copy, root = apply(op, x), root_of(x)
             if recorder and not root._contiguous:  # merged from paths, and on some this would be a view
                 recorder.may_share(copy, root)
             return copy
@@ -102,7 +102,7 @@ def view(x: Tensor, op: Op, contiguous: bool = False) -> Tensor:
     x = recorder.stand_in(x) if recorder else x
     result = _derive(present(x), op)
     result._parent, result._step = x, op
-    result._root = root = x if x._root is None else x._root
+    result._root = root = root_of(x)
     result._version = root._version
     if not (contiguous and x._contiguous):
         result._contiguous = False

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphlift_runtime.ir import Shape
+from graphlift_runtime.ir import Shape, Value
 
 from .context import changes, context
 from .dtypes import PUBLIC, DType
@@ -65,6 +65,10 @@ class Tensor:
     _detached = False
     # The version at which a method such as `reshape_` gave it another shape. Older views no longer fit.
     _reshaped_at = 0
+
+    # While tracing: what tells it from other tensors at run time. See `tracing/trails.py`.
+    _trail: Value | None = None
+    _serial: tuple[Any, ...] = ()
 
     __array_priority__ = 100
     persistable = False
@@ -197,6 +201,11 @@ class Tensor:
             f"shape={self.shape}, dtype={self.np_dtype}, place=Place(cpu), stop_gradient={self.stop_gradient}"
         )
         return f"Tensor({facts},\n       {values})"
+
+
+def root_of(x: Tensor) -> Tensor:
+    """The tensor that owns the elements of `x`: itself, unless it is a view."""
+    return x if x._root is None else x._root
 
 
 _new = object.__new__
