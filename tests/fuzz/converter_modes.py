@@ -175,20 +175,26 @@ def _gradients(world, result):
     return [gl.zeros_like(leaf) if leaf.grad is None else leaf.grad for leaf in world.leaves]
 
 
+def _mutable_parts(x, path=""):
+    parts = vars(x) if type(x).__name__ == "Box" else dict(enumerate(x)) if type(x) in (list, tuple) else x
+    if isinstance(parts, gl.Tensor | dict) and type(x) is not tuple:
+        yield path, x
+    for key, part in parts.items() if isinstance(parts, dict) else ():
+        yield from _mutable_parts(part, f"{path}[{key!r}]")
+
+
 def _sharing(x):
-    """For each pair of paths at which a write to one tensor would reach the other, whether they are one."""
-    pairs = itertools.combinations([pair for pair in leaves(x) if isinstance(pair[1], gl.Tensor)], 2)
-    return {(first, second): a is b for (first, a), (second, b) in pairs if root_of(a) is root_of(b)}
+    """For each pair of paths at which a write to one object would reach the other, whether they are one."""
+    parts = [(path, y, root_of(y) if isinstance(y, gl.Tensor) else y) for path, y in _mutable_parts(x)]
+    return {(a[0], b[0]): a[1] is b[1] for a, b in itertools.combinations(parts, 2) if a[2] is b[2]}
 
 
 def expect_same_sharing(expected, got):
-    words = {True: "one tensor", False: "views of one tensor", None: "apart"}
+    words = {True: "one object", False: "views of one tensor", None: "apart"}
     wanted, found = _sharing(expected), _sharing(got)
     for pair in wanted | found:
-        if wanted.get(pair) != found.get(pair):
-            raise Fault(
-                "wrong sharing", f"{pair} are {words[found.get(pair)]}, not {words[wanted.get(pair)]}"
-            )
+        if (want := wanted.get(pair)) != (have := found.get(pair)):
+            raise Fault("wrong sharing", f"{pair} are {words[have]}, not {words[want]}")
 
 
 def compare_calls(source, seed, backend="numpy", has_breaks=False, trains=False):

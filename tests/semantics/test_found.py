@@ -153,14 +153,6 @@ REFUSED = {
         a[0] = 9
         return ys
     """,
-    "state_is_a_view_on_some_paths": """
-        if t > 1:
-            self.state = self.buffer[::-1]
-    """,
-    "two_attributes_are_one_tensor_on_some_paths": """
-        if t > 1:
-            self.state = self.memo = v + 1
-    """,
 }
 
 

@@ -15,7 +15,7 @@ from ..tracing.structure import UNBOUND, builtin_base, is_constant, stored
 from ..tracing.tracer import Tracer
 from ..tracing.values import Array, Choice, Pending, Text
 from . import arrays
-from .base import converter, is_outside_object, type_of
+from .base import converter, exact_type_of, is_outside_object, type_of
 from .namespaces import Namespace, is_traced
 
 C_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.ClassMethodDescriptorType)
@@ -218,10 +218,17 @@ def layer_get(tracer: Tracer, layer: Layer, name: str) -> Any:
 
 def _tensor_get(tracer: Tracer, tensor: Tensor, name: str) -> Any:
     tensor = tracer.stand_in(tensor)
-    member = getattr(type(tensor), name, UNBOUND)
-    if id(tensor) in tracer.outside.inputs and not hasattr(type(member), "__get__") and name[0] != "_":
+    if name == "__class__":
+        return exact_type_of(tracer, tensor)
+    if name[0] != "_" and not hasattr(type(getattr(type(tensor), name, None)), "__get__"):
         if (value := _own(tracer, tensor, name)) is not UNBOUND:
             return value
+        common = getattr(Tensor, name, UNBOUND)
+
+        def has_its_own(other: Tensor) -> bool:
+            return _own(tracer, other, name) is not UNBOUND or getattr(type(other), name, UNBOUND) is not common
+
+        tracer.expect_none_of(tensor, has_its_own, f"the attribute `{name}`")
     return getattr(tensor, name)
 
 
@@ -302,8 +309,7 @@ def default_set(tracer: Tracer, obj: Any, name: str, value: Any = UNBOUND, plain
             region.is_older(obj) for region in tracer.regions
         ):
             tracer.refuse("unsupported", f"an attribute of a {cls.__name__} is set on one path only.")
-        if not isinstance(obj, Tensor):
-            tracer.will_write(obj)
+        tracer.will_write(obj)
         return plain.__setattr__(obj, name, value) if given else plain.__delattr__(obj, name)
     has_room = cls.__dictoffset__ or isinstance(raw, types.MemberDescriptorType)
     if not has_room or isinstance(raw, types.GetSetDescriptorType) or ("dict", id(obj)) in tracer.namespaces:

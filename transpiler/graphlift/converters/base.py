@@ -38,10 +38,16 @@ def converter(
 
 
 def type_of(x: Any) -> type:
-    """The type that `x` has in plain Python."""
+    """The type that `x` has in plain Python, or for a tensor that paths have merged, `Tensor`."""
     if isinstance(x, Number | Array):
         return x.kind
     return str if isinstance(x, Text) else getattr(type(x), "plain_type", type(x))
+
+
+def exact_type_of(tracer: Tracer, x: Any) -> type:
+    if isinstance(x, Tensor):
+        tracer.expect_none_of(x, lambda other: type(other) is not Tensor, "the class")
+    return type_of(x)
 
 
 def is_symbolic(x: Any, depth: int = 6) -> bool:

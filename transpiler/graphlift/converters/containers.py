@@ -65,6 +65,8 @@ def _position(tracer: Tracer, key: Any) -> Any:
 def _hashed(tracer: Tracer, key: Any) -> Any:
     if type(key) is tuple:
         return tuple(_hashed(tracer, part) for part in key)
+    if isinstance(key, Tensor) and tracer.aliases.others(key):
+        tracer.refuse("maybe-aliased", "a tensor that is another on some paths is used as a key.")
     return tracer.concrete(key) if isinstance(key, Number | Text | Array) else key
 
 

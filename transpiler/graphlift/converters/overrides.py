@@ -27,7 +27,7 @@ from ..tracing.tracer import Tracer
 from ..tracing.values import Array, Text, items_of
 from . import algorithms, attributes, containers, foreign, iterators, lists, operators, scalars, text
 from .attributes import special
-from .base import is_outside_object, type_of
+from .base import exact_type_of, is_outside_object, type_of
 from .branches import as_bool, not_
 from .iterators import Cursor, Mapped, Range, iterate
 
@@ -50,6 +50,8 @@ def _length(tracer: Tracer, x: Any) -> Any:
 
 
 def _is_instance(tracer: Tracer, x: Any, classes: Any) -> bool:
+    if isinstance(x, Tensor) and not isinstance(x, classes):
+        tracer.expect_none_of(x, lambda other: isinstance(other, classes), "the class")
     return isinstance(x, classes) if type_of(x) is type(x) else issubclass(type_of(x), classes)
 
 
@@ -197,7 +199,7 @@ def _converted(function: Callable[..., Any], *first: Any) -> Callable[..., Any]:
 OVERRIDES: dict[Any, Callable[..., Any]] = {
     len: _length,
     isinstance: _is_instance,
-    type: lambda tracer, x, *more: foreign.unknown(tracer, type) if more else type_of(x),
+    type: lambda tracer, x, *more: foreign.unknown(tracer, type) if more else exact_type_of(tracer, x),
     callable: lambda tracer, x: any("__call__" in vars(cls) for cls in type_of(x).__mro__),
     getattr: _get_attr,
     hasattr: lambda tracer, obj, name: operators.compare(

@@ -31,11 +31,10 @@ def loop(
     tracer: Tracer, test: Any, trip: Callable[[], Any], site: Hashable, trips: Dim | None = None
 ) -> None:
     """While `test` holds, `test = trip()`. `trips` is their number, where that is known beforehand."""
-    counter = types.CellType(0)
-    with region_of(tracer, [trip, counter]) as region:
+    with region_of(tracer, [trip]) as region:
         tracer.loop_depth += 1
         try:
-            _Loop(tracer, region, trip, site, counter).trace(test, trips)
+            _Loop(tracer, region, trip, site).trace(test, trips)
         finally:
             tracer.loop_depth -= 1
             if not tracer.loop_depth:
@@ -43,17 +42,16 @@ def loop(
 
 
 class _Loop:
-    def __init__(
-        self, tracer: Tracer, region: Region, trip: Callable[[], Any], site: Hashable, counter: Any
-    ) -> None:
+    def __init__(self, tracer: Tracer, region: Region, trip: Callable[[], Any], site: Hashable) -> None:
         self.tracer, self.region, self.trip = tracer, region, trip
-        self.counter = counter  # a cell with the number of the trip, which only full trails need
+        self.counter: Any = types.CellType(0)  # of the trips, which only full trails need
         self.remembered = tracer.loop_forms.setdefault(site, {})
         self.forms: dict[int, Form] = {}
         self.initial: dict[int, Form] = {}
         if tracer.trails.are_full:
-            self._start(id(counter))
-            self.forms[id(counter)] = Scalar(int, natural=True)
+            region.notice(self.counter)
+            self._start(id(self.counter))
+            self.forms[id(self.counter)] = Scalar(int, natural=True)
         # What each mutable part may be besides itself at the start of a trip, and which parts may be one.
         self.sources: list[dict[int, Any]] = []
         self.pairs: set[tuple[int, int]] = set()

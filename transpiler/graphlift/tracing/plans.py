@@ -111,6 +111,8 @@ class Planner:
         if id(root) in self._listed:
             self._refuse_sharing()
         for other in () if self._only_shown else aliases.others(root):
+            if isinstance(other, Tensor) and other not in tracer.outside and attributes_of(other):
+                self._refuse_sharing()
             if id(other) in self._roots or other in tracer.outside:
                 if not isinstance(root, Tensor) or aliases.copies.keys() & aliases.closure([root]):
                     self._refuse_sharing()

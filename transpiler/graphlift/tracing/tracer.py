@@ -344,6 +344,11 @@ class Tracer(Recorder):
             self.refuse(reason.code, f"a tensor cannot be read: {reason.cause}")
         return tensor
 
+    def expect_none_of(self, tensor: Tensor, differs: Callable[[Tensor], bool], what: str) -> None:
+        """A merged tensor has the values of the one that it is on each path, and nothing else of it."""
+        if tensor not in self.outside and any(map(differs, self.aliases.others(tensor))):
+            self.refuse("maybe-aliased", f"{what} of this tensor depends on the path taken.")
+
     def store(self, root: Tensor, value: Tensor, tracks_gradient: bool) -> None:
         self.will_write(root)
         if given := self.outside.inputs.get(id(root)):
@@ -358,7 +363,12 @@ class Tracer(Recorder):
     def set_stop_gradient(self, tensor: Tensor, stop: bool) -> None:
         tensor = self.stand_in(tensor)
         if present(tensor)._stop_gradient != stop:
-            if any(region.is_older(tensor) for region in self.regions):
+            if self.regions and tensor in self.outside and not self.exporting:
+                label = self.outside.source(tensor).label
+                self.refuse("unsupported", f"`{label}.stop_gradient` is changed on some paths only.")
+            if tensor._root is None:
+                self.will_write(tensor)
+            else:
                 self.notice(tensor)
             super().set_stop_gradient(tensor, stop)
             self.new_leaves += [] if stop else [(tensor, tensor._data)]
@@ -384,6 +394,7 @@ class Tracer(Recorder):
         if given and id(tensor) not in self.gradients:
             source = Source(f"{given.source.code}._grad", f"{given.source.label}.grad")
             return self.outside.wrap(given.real._grad, source)
+        self.expect_none_of(tensor, lambda x: x in self.outside or id(x) in self.gradients, "the gradient")
         return tensor._grad
 
     def set_grad(self, tensor: Tensor, grad: Tensor | None) -> None:
