@@ -34,6 +34,8 @@ def gradients(
 ) -> list[Tensor | None]:
     values = [None if x.stop_gradient else _carrier(x) for x in inputs]
     context.recorder.leaves()  # it refuses if the path leaves the traced function
+    for value in filter(None, values):
+        _expect_own_uses(value, seeds)
     found = _differentiate(seeds, list(filter(None, values)), list(map(_carrier, barriers)), retain_graph)
     return [
         _as_tensor(found[value], must_be_reached=True, needs_gradient=create_graph)
@@ -41,6 +43,23 @@ def gradients(
         else None
         for value in values
     ]
+
+
+def _expect_own_uses(value: Value, seeds: Seeds) -> None:
+    """A merged tensor is its source on some paths, and would then also get the gradient of that one's uses."""
+    sources, pending = set[Value](), [value]
+    while pending:
+        merged = pending.pop()
+        if (node := merged.node) and node.blocks:
+            place = node.outputs.index(merged) - len(node.outputs)
+            sides = [block.results for block in node.blocks] + [node.inputs] * isinstance(node.op, ops.While)
+            found = {side[place] for side in sides} - sources
+            sources |= found
+            pending += found
+    reached = depending_on(sources, context.recorder.builder.block, {value}) if sources else ()
+    if any(present(x)._data in reached and present(x)._data is not value for x, _ in seeds):
+        cause = "a gradient is taken for a tensor that is another on some paths, and both are used."
+        context.recorder.refuse("maybe-aliased", cause)
 
 
 def _carrier(x: Tensor) -> Value:

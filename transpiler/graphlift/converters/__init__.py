@@ -5,9 +5,9 @@ from .appends import append_to_attr, append_to_name
 from .attributes import del_attr, get_attr, set_attr
 from .branches import and_, as_bool, assert_, both, concrete, either, if_, if_else, not_, or_
 from .calls import call
-from .containers import del_item, get_item, index, mapping, set_value
+from .containers import del_item, extended, get_item, index, mapping, set_value
 from .contexts import attempt, context, local, read
-from .iterators import generator, iterate, unpack
+from .iterators import flattened, generator, iterate, unpack
 from .loops import for_, while_
 from .operators import binary, compare, inplace, unary
 from .patterns import match_class, match_mapping, match_sequence

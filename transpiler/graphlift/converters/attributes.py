@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import types
 from collections.abc import Callable
 from typing import Any
 
 from ..nn.layer.layers import REGISTRIES, Layer
-from ..tensor.core import Number, Tensor, setting
+from ..tensor.core import Number, Tensor, present, setting
+from ..tensor.core.recorder import SOMETIMES
+from ..tracing.aliases import TENSOR_FIELDS
 from ..tracing.guards import Source, cell_contents
 from ..tracing.outside import Variable
 from ..tracing.structure import UNBOUND, builtin_base, is_constant, stored
@@ -220,16 +223,27 @@ def _tensor_get(tracer: Tracer, tensor: Tensor, name: str) -> Any:
     tensor = tracer.stand_in(tensor)
     if name == "__class__":
         return exact_type_of(tracer, tensor)
-    if name[0] != "_" and not hasattr(type(getattr(type(tensor), name, None)), "__get__"):
-        if (value := _own(tracer, tensor, name)) is not UNBOUND:
+    if name in ("stop_gradient", "requires_grad", "is_leaf") and present(tensor)._origin is SOMETIMES:
+        tracer.refuse("cannot-merge", "this tensor needs a gradient on some paths only.")
+    if name == "is_leaf" and not tensor.is_leaf:
+        tracer.expect_none_of(tensor, lambda other: other.is_leaf, "`is_leaf`")
+    if name == "name" and (given := tracer.outside.inputs.get(id(tensor))):
+        given.real.name  # noqa: B018 (a tensor gets its name when first asked)
+    key = _stored_as(tensor, name)
+    if key not in TENSOR_FIELDS and not hasattr(type(getattr(type(tensor), key, None)), "__get__"):
+        if (value := _own(tracer, tensor, key)) is not UNBOUND:
             return value
-        common = getattr(Tensor, name, UNBOUND)
+        common = getattr(Tensor, key, UNBOUND)
 
-        def has_its_own(other: Tensor) -> bool:
-            return _own(tracer, other, name) is not UNBOUND or getattr(type(other), name, UNBOUND) is not common
+        def has_its_own(x: Tensor) -> bool:
+            return _own(tracer, x, key) is not UNBOUND or getattr(type(x), key, UNBOUND) is not common
 
         tracer.expect_none_of(tensor, has_its_own, f"the attribute `{name}`")
     return getattr(tensor, name)
+
+
+def _stored_as(obj: Any, name: str) -> str:
+    return "_name" if name == "name" and isinstance(obj, Tensor) else name
 
 
 def _module_get(tracer: Tracer, module: types.ModuleType, name: str) -> Any:
@@ -264,6 +278,8 @@ def look_up(tracer: Tracer, obj: Any, name: str) -> Any:
         is_meta = hasattr(type(getattr(type(obj), name, None)), "__set__")
         member = UNBOUND if is_meta else class_member(tracer, obj.__mro__, name, guard_absence=True)
         return getattr(obj, name) if member is UNBOUND else _bound(tracer, member, UNBOUND, obj)
+    if isinstance(obj, enum.Enum) and name in vars(obj) and name[0] != "_":
+        return _current(_instance_variable(tracer, obj, name))
     if isinstance(obj, Number | Text | types.MethodType) or is_constant(obj):
         return getattr(str(obj) if isinstance(obj, Text) else obj, name)
     try:
@@ -295,7 +311,7 @@ def unread_attribute(tracer: Tracer, obj: Any, name: str) -> Pending | None:
 
 def default_set(tracer: Tracer, obj: Any, name: str, value: Any = UNBOUND, plain: Any = object) -> None:
     """`object.__setattr__`, or `__delattr__` if there is no value; or those of Layer, as `plain`."""
-    cls, given = type(obj), () if value is UNBOUND else (value,)
+    cls, name, given = type(obj), _stored_as(obj, name), () if value is UNBOUND else (value,)
     raw = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
     if isinstance(raw, property):
         function = get_attr(class_member(tracer, cls.__mro__, name), "fset" if given else "fdel")
@@ -318,6 +334,7 @@ def default_set(tracer: Tracer, obj: Any, name: str, value: Any = UNBOUND, plain
         tracer.refuse(
             "unsupported", f"the sublayer `{name}` is assigned, which alters the model's structure."
         )
+    tracer.tell_apart(obj)
     variable = _instance_variable(tracer, obj, name)
     if not given and _current(variable) is UNBOUND:
         raise AttributeError(name)

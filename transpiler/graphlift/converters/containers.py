@@ -227,6 +227,12 @@ def listed(tracer: Tracer, iterable: Any = ()) -> list[Any]:
     return tracer.invoke(algorithms.extend, [], iterable)
 
 
+@converter(lambda items, iterable: [*items, *iterable], chooses=2)
+def extended(tracer: Tracer, items: list[Any], iterable: Any) -> list[Any]:
+    """`[*items, *iterable]`, for a new list of `items`."""
+    return _list_method(tracer, items, "__iadd__", iterable)
+
+
 def ordered(tracer: Tracer, iterable: Any, key: Any = None, reverse: bool = False) -> list[Any]:
     """`sorted(iterable)`."""
     items = list(iterate(iterable))

@@ -55,7 +55,11 @@ class Cursor:
         return self
 
     def __next__(self) -> Any:
-        if not self.position < self.length:
+        tracer = context.recorder
+        has_more = tracer.decide(self.position < self.length)
+        if isinstance(has_more, Number) and not tracer.symbols.backing(has_more.term, declared=True):
+            tracer.refuse("needs-value", "Python needs the number of these items, which depends on a tensor.")
+        if not has_more:
             raise StopIteration
         self.position += 1
         return self.get(self.position - 1)
@@ -82,6 +86,22 @@ class Mapped:
             item = self.step(next(self.source))
             if converters.concrete(converters.compare("is_not", item, SKIP)):
                 return item
+
+
+class Flattened:
+    """The items of each iterator that `source` gives. `inner` is the one that has been started."""
+
+    def __init__(self, source: Mapped) -> None:
+        self.source = source
+        self.inner: Iterator[Any] = iter(())
+
+    def __iter__(self) -> Flattened:
+        return self
+
+    def __next__(self) -> Any:
+        while (item := next(self.inner, SKIP)) is SKIP:
+            self.inner = next(self.source)
+        return item
 
 
 def retire(tracer: Tracer, iterator: Any) -> None:
@@ -166,12 +186,14 @@ def iterate(tracer: Tracer, x: Any) -> Any:
         return cursor
     if type(x) is list:
         return _list_items(tracer, x)
-    if isinstance(x, Cursor | Mapped | _Stepped):
+    if isinstance(x, Cursor | Mapped | Flattened | _Stepped):
         expect_movable(tracer, x)
         return x
     if begin := special(tracer, x, "__iter__"):
         iterator = begin()
-        advance = not isinstance(iterator, Cursor | Mapped) and special(tracer, iterator, "__next__")
+        advance = not isinstance(iterator, Cursor | Mapped | Flattened) and special(
+            tracer, iterator, "__next__"
+        )
         return _Stepped(iterator, advance) if advance else iterate(iterator)
     if not hasattr(type(x), "__iter__") and (get := special(tracer, x, "__getitem__")):
         return _by_position(get)
@@ -189,6 +211,11 @@ def _generate(iterable: Any, step: Callable[[Any], Any]) -> Iterator[Any]:
 @converter(_generate, chooses=1)
 def generator(tracer: Tracer, iterable: Any, step: Callable[[Any], Any]) -> Mapped:
     return Mapped(iterate(iterable), step)
+
+
+@converter(lambda generators: (item for inner in generators for item in inner), chooses=1)
+def flattened(tracer: Tracer, generators: Mapped) -> Flattened:
+    return Flattened(generators)
 
 
 @converter(lambda x, count, starred: x, chooses=1)

@@ -18,7 +18,7 @@ from ..tracing.structure import SKIP
 from ..tracing.tracer import Tracer
 from ..tracing.values import Choice
 from .branches import if_, raw_truth, test
-from .iterators import Cursor, Mapped, iterate, retire
+from .iterators import Cursor, Flattened, Mapped, iterate, retire
 
 Thunk = Callable[[], Any]
 Body = Callable[[Any], None]
@@ -94,10 +94,25 @@ def _for(tracer: Tracer, iterable: Any, body: Body, until: Thunk | None, site: H
         _for(tracer, items.source, filtered, until, (site, getattr(step, "__code__", None)))
         if tracer.spoiled(items.source):
             retire(tracer, items)
+    elif isinstance(items, Flattened):
+        _over_flattened(tracer, items, body, until, site)
     elif isinstance(items, Cursor):
         _over_cursor(tracer, items, body, until, site)
     else:
         _unrolled(tracer, items, body, until)
+
+
+def _over_flattened(
+    tracer: Tracer, items: Flattened, body: Body, until: Thunk | None, site: Hashable
+) -> None:
+    def run(inner: Any) -> None:
+        _for(tracer, inner, body, until, site)
+        items.inner = inner if until and test(tracer, until()) is True else iter(())
+
+    run(items.inner)
+    if_(until() if until else False, lambda: None, lambda: _for(tracer, items.source, run, until, site))
+    if tracer.spoiled(items.source):
+        retire(tracer, items)
 
 
 def _unrolled(tracer: Tracer, items: Iterator[Any], body: Body, until: Thunk | None) -> None:

@@ -29,7 +29,7 @@ from . import algorithms, attributes, containers, foreign, iterators, lists, ope
 from .attributes import special
 from .base import exact_type_of, is_outside_object, type_of
 from .branches import as_bool, not_
-from .iterators import Cursor, Mapped, Range, iterate
+from .iterators import Cursor, Flattened, Mapped, Range, iterate
 
 unbind = FUNCTIONS["unbind"]
 
@@ -86,7 +86,7 @@ def _next(tracer: Tracer, iterator: Any, *default: Any) -> Any:
     if not hasattr(type(iterator), "__next__"):
         raise TypeError(f"'{type_of(iterator).__name__}' object is not an iterator")
     is_open = isinstance(iterator, Cursor) and isinstance(iterator.length, Number)
-    if isinstance(iterator, Mapped) or (is_open and default):
+    if isinstance(iterator, Mapped | Flattened) or (is_open and default):
         return tracer.invoke(algorithms.first, iterator, *default)
     if is_open:
         iterators.expect_movable(tracer, iterator)
@@ -163,6 +163,7 @@ def _identity(tracer: Tracer, x: Any) -> int:
     """graphlift's own code uses `id` only to tell objects apart within one call."""
     frames = (frame.f_code for frame, _ in traceback.walk_stack(None))
     caller = next(code for code in frames if passes.is_converted(code))
+    tracer.tell_apart(x)
     return id(x) if is_library_file(caller.co_filename) else foreign.unknown(tracer, id)
 
 

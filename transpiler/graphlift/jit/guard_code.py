@@ -18,6 +18,7 @@ from graphlift_runtime import RunError
 from graphlift_runtime.ir import Value, symbols_in
 
 from ..tensor.core import Tensor, default_dtype, wrap
+from ..tracing.effects import changed_shadows
 from ..tracing.guards import Line, Source
 from ..tracing.outside import Input
 from ..tracing.tracer import Tracer
@@ -57,6 +58,18 @@ def _compiled(
     return scope.pop("guarded")
 
 
+def _ids(codes: list[str]) -> str:
+    return "{" + ", ".join(f"id({code})" for code in codes) + "}"
+
+
+def _all_differ(codes: list[str], meaning: str) -> list[Line]:
+    return [Line(f"len({_ids(codes)}) == {len(codes)}", meaning)] if len(codes) > 1 else []
+
+
+def _none_among(codes: list[str], objects: str, meaning: str) -> Line:
+    return Line(f"{_ids(codes)}.isdisjoint(map(id, {objects}))", meaning)
+
+
 class GuardCode:
     """`weights`, `tensors` and `numbers` are where the Program's weights and inputs come from."""
 
@@ -77,7 +90,9 @@ class GuardCode:
         self._short = {x.source.code: self._codes[x][0] for x in self.held if x.written}
         longest_first = "|".join(map(re.escape, sorted(self._short, key=len, reverse=True)))
         self._long = re.compile(rf"(?<![\w.])({longest_first})(?!\w)") if self._short else None
-        self._volatile += self._arguments(given) + self._distinctness()
+        if any(x.told_apart for x in stable):
+            self._stable += _all_differ([x.source.code for x in stable], "no two of its weights are one")
+        self._volatile += self._arguments(given) + self._distinctness(given)
         self.meanings = [line.meaning for line in (*self._volatile, *self._stable) if line.meaning]
 
     def _written_weights(self) -> list[Line]:
@@ -122,12 +137,16 @@ class GuardCode:
                 meaning += " and needs a gradient"
         return Line(" and ".join(tests), meaning)
 
-    def _distinctness(self) -> list[Line]:
-        outside, lines = self._tracer.outside, []
-        if (count := len(outside.distinct)) > 1:
-            ids = ", ".join(f"id({source.code})" for source in outside.distinct)
-            lines.append(Line(f"len({{{ids}}}) == {count}", "no two objects that it reads are one"))
+    def _distinctness(self, given: list[Input]) -> list[Line]:
+        outside, meaning = self._tracer.outside, "no two objects that it reads are one"
+        lines = _all_differ([source.code for source in outside.distinct], meaning)
+        passed = [x for x in given if not x.source.stable]
+        if any(x.told_apart for x in passed):
+            codes = [x.source.code for x in passed]
+            lines += [*_all_differ(codes, meaning), _none_among(codes, "runner.tensors", meaning)]
         if outside.settings:
+            if outside.distinct and (outside.appends_blindly or changed_shadows(self._tracer)):
+                lines.append(_none_among([x.code for x in outside.distinct], "runner.settings", meaning))
             contents = self._guards.constant([contents for _, contents, _ in outside.settings])
             lines.append(
                 Line(f"runner.settings == {contents}", "the lists that its Layers hold are the same")

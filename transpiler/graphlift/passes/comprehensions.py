@@ -13,6 +13,7 @@
                                             return f(x) if x else _gl.SKIP
                                         _gl.generator(xs, step)
 
+With more `for`s, each step gives the generator of the others, and `_gl.flattened` joins them.
 As in Python, the first iterable is evaluated outside and the targets are the function's own variables.
 """
 
@@ -42,6 +43,17 @@ from graphlift.passes.tree import (
     walk,
 )
 from graphlift.passes.usage import Usage, comprehension_usage
+
+
+def _binds_in_order(node: Node) -> bool:
+    """Whether no clause reads a target that a later one binds, and so sees that of an earlier item."""
+    earlier: set[str] = set()
+    for position, clause in enumerate(node.generators):
+        earlier |= Usage(clause.iter).reads if position else set()
+        if earlier & Usage(clause.target).writes:
+            return False
+        earlier |= Usage(*clause.ifs).reads
+    return True
 
 
 class Comprehensions(HoistingRewriter):
@@ -87,18 +99,20 @@ class Comprehensions(HoistingRewriter):
         clause.iter = self.visit(clause.iter)
         usage = comprehension_usage(node)
         # Closures share one variable across all items, where each call of a step would have its own.
-        if others or usage.is_pinned or usage.captured & (usage.writes - usage.walruses):
+        if usage.is_pinned or usage.captured & (usage.writes - usage.walruses):
             return node
-        element = gast.IfExp(all_of(clause.ifs), node.elt, runtime("SKIP")) if clause.ifs else node.elt
+        if others and (usage.walruses or not _binds_in_order(node)):
+            return node
+        element = located(gast.GeneratorExp(node.elt, others), node) if others else node.elt
+        element = gast.IfExp(all_of(clause.ifs), element, runtime("SKIP")) if clause.ifs else element
         body = [gast.Return(element)]
         if isinstance(clause.target, gast.Name):
             item = clause.target.id
         else:
             item = self.names.variable("item")
             body.insert(0, assign(clause.target, load(item)))
-        return located(
-            converter("generator", clause.iter, self._hoist("step", [item], body, usage, node)), node
-        )
+        items = converter("generator", clause.iter, self._hoist("step", [item], body, usage, node))
+        return located(converter("flattened", items) if others else items, node)
 
     def visit_Lambda(self, node: Node) -> Node:
         """A lambda has no room for a def, so one that needs it hands its arguments to a function."""

@@ -8,6 +8,8 @@ Arguments stand in Python's order of evaluation. Names remain real loads and sto
 resolves them. This form is only compiled, never printed.
 """
 
+import itertools
+
 import gast
 
 from graphlift.passes.build import (
@@ -173,6 +175,17 @@ class Observe(Rewriter):
         if type(self.descend(node).ctx) is gast.Load:
             node.value = _through("iterate", node.value)
         return node
+
+    def visit_List(self, node: Node) -> Node:
+        """A display with a star is built piece by piece, since a piece may be of run-time length."""
+        if type(node.ctx) is not gast.Load or not any(isinstance(item, gast.Starred) for item in node.elts):
+            return self.descend(node)
+        built = gast.List([], gast.Load())
+        for is_starred, group in itertools.groupby(node.elts, lambda item: isinstance(item, gast.Starred)):
+            pieces = [item.value for item in group] if is_starred else [gast.List(list(group), gast.Load())]
+            for piece in pieces:
+                built = converter("extended", built, self.visit(piece))
+        return located(built, node)
 
     def visit_YieldFrom(self, node: Node) -> Node:
         node.value = _through("iterate", self.visit(node.value))

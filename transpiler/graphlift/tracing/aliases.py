@@ -13,18 +13,23 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
 from ..tensor.core import Tensor, root_of
 from .structure import is_dict_view
 from .values import Unusable
 
 # A choice that a trace may take back. Those objects then stay alternatives, and writes reach them exactly.
 MERGED_OBJECTS = "objects that are older than a branch or loop merge with those that it makes"
+TENSOR_FIELDS = {name for name in (*vars(Tensor), *Tensor.__annotations__, "_hooks") if name[0] == "_"}
 
 
 def owner_of(x: Any) -> Any:
-    """What `x` is a window on: the root of a tensor, the dict of a view, the object of a method; else `x`."""
+    """What `x` is a window on: the root of a tensor or array, the dict of a view, the object of a method."""
     if isinstance(x, Tensor):
         return root_of(x)
+    if isinstance(x, np.ndarray) and isinstance(x.base, np.ndarray):
+        return x.base
     if is_dict_view(x):
         return gc.get_referents(x)[0]
     return x.__self__ if isinstance(x, types.BuiltinFunctionType) else x
@@ -32,7 +37,7 @@ def owner_of(x: Any) -> Any:
 
 def attributes_of(tensor: Tensor) -> dict[str, Any]:
     """What the user has attached to a tensor."""
-    return {name: value for name, value in vars(tensor).items() if name[0] != "_"}
+    return {name: value for name, value in vars(tensor).items() if name not in TENSOR_FIELDS}
 
 
 class _Member:

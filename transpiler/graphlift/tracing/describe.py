@@ -13,6 +13,7 @@ from graphlift_runtime.ir import Dim
 from graphlift_runtime.ir.dims import symbols_of
 
 from ..tensor.core import Number, Tensor, present
+from ..tensor.core.recorder import SOMETIMES
 from .aliases import MERGED_OBJECTS
 from .forms import Broken, Dense, Form, Growing, Options, Record, Same, broken, map_leaves, scalar
 from .journal import ArrayPlace, Place, Region, TensorPlace, VariablePlace
@@ -97,8 +98,9 @@ class Describer:
         x = tracer.stand_in(x)
         shape, trail = tuple(map(self._size, now.dims)), tracer.trails.of(x)
         trail_shape = None if trail is None else (trail.length,) if tracer.trails.are_full else ()
-        needs_gradient = not now._stop_gradient
-        return Dense(now.np_dtype, shape, needs_gradient, trail_shape, x._contiguous, now._data, x, trail)
+        needs = not now._stop_gradient
+        always = needs and now._origin is not SOMETIMES
+        return Dense(now.np_dtype, shape, needs, trail_shape, x._contiguous, always, now._data, x, trail)
 
     def contents(self, x: Any) -> Form:
         if items := items_of(x):

@@ -41,7 +41,13 @@ def changed_shadows(tracer: Tracer) -> list[Shadow]:
 def plan_writes(tracer: Tracer, planner: Planner) -> list[Input]:
     """The outside tensors that were written. Their new values are the first outputs, in the same order."""
     written = [given for given in tracer.outside.inputs.values() if given.written]
-    for now in (given.stand_in for given in written):
+    for given in written:
+        now = given.stand_in
+        if given.assumed_contiguous:
+            if not given.real._contiguous:
+                cause = f"`{given.source.label}` is reshaped and written, but its elements are not in order."
+                tracer.refuse("maybe-aliased", cause)
+            tracer.guards.check(given.source, "{}._contiguous", "the elements of {} are in order")
         planner.output(now._data, not now._stop_gradient and now._origin is not None)
     return written
 

@@ -142,6 +142,7 @@ class Dense(Form):
     needs_gradient: bool
     trail_shape: tuple[int | None, ...] | None = None
     is_contiguous: bool = True
+    always_needs_gradient: bool = False
     value: Value = attached()
     tensor: Tensor | None = attached()
     trail: Trail | None = attached()
@@ -165,7 +166,9 @@ class Dense(Form):
             context.recorder.trails.lose(flat.origins[-1])
 
     def build(self, values: Iterator[Value], made: list[Any]) -> Any:
-        made.append(tensor := context.recorder.tensor(next(values), self.needs_gradient))
+        made.append(
+            tensor := context.recorder.tensor(next(values), self.needs_gradient, self.always_needs_gradient)
+        )
         tensor._contiguous = self.is_contiguous
         tensor._trail = None if self.trail_shape is None else next(values)
         return tensor
@@ -346,6 +349,7 @@ def _merge(a: Any, b: Any) -> Form | None:
                 a.needs_gradient or b.needs_gradient,
                 _common_shape(trails[0], trails[-1]) if trails else None,
                 a.is_contiguous and b.is_contiguous,
+                a.always_needs_gradient and b.always_needs_gradient,
             )
         case (Dense() as tensor, Scalar() as plain) | (Scalar() as plain, Dense() as tensor):
             kinds = {bool: "b", int: "if", float: "f"}[plain.kind]

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..tensor.core import Number, Tensor
 from ..tensor.core.dispatch import touch
-from .aliases import attributes_of
+from .aliases import attributes_of, owner_of
 from .guards import cell_contents
 from .structure import UNBOUND, is_constant, is_unchanged, same_constant, take_apart
 from .values import Choice, Items, Pending, Unusable
@@ -121,6 +121,8 @@ class Region:
         if isinstance(obj, types.BuiltinFunctionType):
             return [obj.__self__]
         if isinstance(obj, np.ndarray) and obj.flags.writeable:
+            if owner_of(obj) is not obj:
+                return [obj.base]
             self.places[id(obj)] = ArrayPlace(obj)
         # The trace's own iterators and Python's cannot be advanced inside a region, so they give nothing.
         if not (apart := take_apart(obj)):

@@ -51,6 +51,8 @@ class Input:
     stand_in: Tensor
     value: Value
     written: bool = False
+    assumed_contiguous: bool = False
+    told_apart: bool = False  # the trace holds only while no other input is the same tensor
 
 
 @dataclass(eq=False)
@@ -93,6 +95,10 @@ class Outside:
         self.arguments: set[int] = set()  # the stand-ins found in the call's arguments
         # Lists of constants that Layers hold, such as strides, compared in bulk: (source, contents, list).
         self.settings: list[tuple[Source, list[Any], list[Any]]] = []
+
+    @property
+    def appends_blindly(self) -> bool:
+        return bool(self._unread)
 
     def __contains__(self, x: Any) -> bool:
         return id(x) in self._sources

@@ -81,7 +81,9 @@ def _guard_whole(outside: Outside, items: tuple[Any, ...], source: Source) -> No
     guards = outside.guards
     if is_constant(items):
         test = f"{{}} == {guards.constant(items)}"
-        if not all(isinstance(item, str) for item in items):  # 1 equals 1.0 and True
+        if not all(type(item) in (bool, int, str) or (type(item) is float and item) for item in items):
+            test = f"same_constant({{}}, {guards.constant(items)})"
+        elif not all(type(item) is str for item in items):  # 1 equals 1.0 and True
             test += f" and list(map(type, {{}})) == {guards.constant(list(map(type, items)))}"
         guards.check(source, test, f"{{}} is {items[:MAX_ITEMISED]!r:.60}")
         return

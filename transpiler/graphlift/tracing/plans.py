@@ -12,13 +12,13 @@ from graphlift_runtime import ops
 from graphlift_runtime.ir import Dim, Poly, TensorType, Value
 from graphlift_runtime.optimize import placeholder
 
-from ..tensor.core import Number, Tensor, present, root_of
+from ..tensor.core import Number, Tensor, present, root_of, wrap
 from ..tensor.core.number import KIND_DTYPES, as_value
 from ..tensor.core.tape import freed_origin
 from .aliases import attributes_of, owner_of
 from .forms import Dense, leaves, without_trails
 from .outside import is_library_function
-from .structure import is_constant, take_apart
+from .structure import builtin_base, is_constant, take_apart
 from .trails import SHORT_TRAILS, Reunion, Step
 from .values import Array, Choice, Pending, Text, Unusable, items_of
 
@@ -107,9 +107,13 @@ class Planner:
         """What is one object on some paths must not come out as two, which would drift apart."""
         tracer, root = self._tracer, owner_of(x)
         aliases, trails = tracer.aliases, tracer.trails
-        self._roots.add(id(root))
-        if id(root) in self._listed:
+        if isinstance(x, Array) and not x.is_scalar and root_of(x.tensor) not in tracer.outside:
+            self._expect_alone(root_of(x.tensor))
+        elif isinstance(x, np.ndarray) and x.flags.writeable:
+            self._expect_alone(root)
+        elif id(root) in self._listed:
             self._refuse_sharing()
+        self._roots.add(id(root))
         for other in () if self._only_shown else aliases.others(root):
             if isinstance(other, Tensor) and other not in tracer.outside and attributes_of(other):
                 self._refuse_sharing()
@@ -118,6 +122,12 @@ class Planner:
                     self._refuse_sharing()
                 if not trails.are_full and (other not in tracer.outside or id(other) in trails.unfollowed):
                     tracer.start_again_without(SHORT_TRAILS)
+
+    def _expect_alone(self, memory: Any) -> None:
+        """Arrays that the call makes come out as copies."""
+        if id(memory) in self._roots and not self._only_shown:
+            self._tracer.refuse("bad-output", "two NumPy arrays that share memory outlive the call.")
+        self._roots.add(id(memory))
 
     def _refuse_sharing(self) -> NoReturn:
         cause = "a value that outlives the call shares memory with another on some paths only."
@@ -136,8 +146,7 @@ class Planner:
             function, arguments = x.function, self.plan(x.arguments)
             return lambda outcome: function(*arguments(outcome))
         if isinstance(x, Array):
-            tensor, key = self.plan(x.tensor), () if x.is_scalar else ...
-            return lambda outcome: tensor(outcome).numpy()[key]
+            return self._array(x)
         if isinstance(x, np.ndarray):
             array = x.copy()
             return lambda outcome: array.copy()
@@ -147,13 +156,39 @@ class Planner:
             owner, name = self.plan(x.__self__), x.__name__
             return lambda outcome: getattr(owner(outcome), name)
         if isinstance(x, BaseException):
-            cls, details = self.plan(type(x)), self.plan(x.args)
-            return lambda outcome: cls(outcome)(*details(outcome))
+            return self._exception(x)
         if hasattr(type(x), "as_plain"):
             function, parts = x.as_plain()
             given = self.plan(parts)
             return lambda outcome: function(*given(outcome))
         return self._object(x)
+
+    def _array(self, x: Array) -> Plan:
+        """A view of an outside array is taken from it again; any other array is a copy."""
+        if not x.is_scalar and root_of(x.tensor) in self._tracer.outside:
+            view = self._view_of_array(x.tensor)
+            return lambda outcome: view(outcome)._data
+        tensor, key = self._own(x.tensor), () if x.is_scalar else ...
+        self.plain.pop(id(x.tensor), None)
+        return lambda outcome: tensor(outcome).numpy()[key]
+
+    def _view_of_array(self, x: Tensor) -> Plan:
+        if x._root is not None:
+            return self._view(x, self._view_of_array(x._parent))
+        array = self.plan(x)
+        return lambda outcome: wrap(array(outcome))
+
+    def _exception(self, x: BaseException) -> Plan:
+        cls, details, attributes = self.plan(type(x)), self.plan(x.args), self.plan(dict(vars(x)))
+        base: Any = builtin_base(type(x))
+
+        def make(outcome: Outcome) -> BaseException:
+            error = base.__new__(cls(outcome), *details(outcome))
+            base.__init__(error, *details(outcome))
+            vars(error).update(attributes(outcome))
+            return error
+
+        return make
 
     def _object(self, x: Any) -> Plan:
         apart = take_apart(x)
@@ -188,12 +223,12 @@ class Planner:
         """A view is a view again if the caller can reach its base some other way; else it stands alone."""
         tracer, root = self._tracer, owner_of(x)
         if first := self._lone_views.pop(id(root), None):
-            first[1] = self._view(first[0])
+            first[1] = self._view(first[0], self.plan(first[0]._parent))
             self.plain.pop(id(first[0]), None)
         if x is root:
             return self._whole(x)
         if root in tracer.outside or id(root) in self._plans or root._trail:
-            return self._view(x)
+            return self._view(x, self.plan(x._parent))
         lone = self._lone_views[id(root)] = [x, self._whole(x)]
         return lambda outcome: lone[1](outcome)
 
@@ -253,7 +288,8 @@ class Planner:
         is_leaf = not now._stop_gradient and now._origin is None
         self.exposes_new_leaf |= is_leaf
         grad = self.plan(x._grad)
-        if not (is_leaf or is_freed):
+        is_strided = x._root is not None and not x._contiguous
+        if not (is_leaf or is_freed or is_strided):
             self.plain[id(x)] = position
             return lambda outcome: outcome.results[position]
 
@@ -261,14 +297,15 @@ class Planner:
             tensor = outcome.results[position]
             if is_leaf:
                 tensor._stop_gradient, tensor._grad = False, grad(outcome)
-            else:
+            elif is_freed:
                 tensor._stop_gradient, tensor._origin = False, freed_origin()
+            tensor._contiguous = not is_strided
             return tensor
 
         return make
 
-    def _view(self, x: Tensor) -> Plan:
-        parent, step = self.plan(x._parent), Step.to(x)
+    def _view(self, x: Tensor, parent: Plan) -> Plan:
+        step = Step.to(x)
         sizes = [self.dim(symbol.dim) for symbol in step.symbols]
         return lambda outcome: step.take(parent(outcome), [size(outcome) for size in sizes])
 
@@ -302,7 +339,8 @@ class Planner:
         tracer = self._tracer
         for x in held:
             is_shared = id(x) in self._roots or x in tracer.outside or id(x) in self._listed
-            if id(x) in tracer.aliases.copies or (is_shared and not isinstance(x, Tensor)):
+            is_lost = x not in tracer.outside and attributes_of(x) if isinstance(x, Tensor) else is_shared
+            if is_lost or id(x) in tracer.aliases.copies:
                 self._refuse_sharing()
         self._listed.update(id(x) for x in held if not isinstance(x, Tensor))
 

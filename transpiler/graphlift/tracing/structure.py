@@ -22,11 +22,12 @@ MAPPINGS = (dict, collections.OrderedDict, collections.defaultdict)
 SEQUENCES = (list, tuple, collections.deque)
 SETS = (set, frozenset)
 CONTAINERS = (*MAPPINGS, *SEQUENCES, *SETS)
-# Equal values of one of these types cannot be told apart.
+# Values of these types are known by what they hold.
 VALUE_TYPES = (
     *(bool, int, float, complex, str, bytes, range, np.generic, np.dtype),
     *(fractions.Fraction, decimal.Decimal, pathlib.PurePath, re.Pattern),
 )
+_EQUAL_BUT_UNLIKE = (float, complex, np.inexact, range, decimal.Decimal)
 # These are known by their identity, and what is read from them is guarded on its own.
 IDENTITY_TYPES = (
     *(type, types.ModuleType, types.NoneType, types.EllipsisType, types.NotImplementedType, enum.Enum, DType),
@@ -70,7 +71,7 @@ def same_constant(a: Any, b: Any) -> bool:
         return a is b
     if type(a) is tuple:
         return len(a) == len(b) and all(map(same_constant, a, b))
-    return repr(a) == repr(b) if isinstance(a, float | complex | np.inexact) else bool(a == b)
+    return repr(a) == repr(b) if isinstance(a, _EQUAL_BUT_UNLIKE) else bool(a == b)
 
 
 def builtin_base(cls: type) -> type:

@@ -360,12 +360,21 @@ class Tracer(Recorder):
         self.aliases.copies[id(copy)] = copy
         self.trails.lose([root])
 
+    def assume_contiguous(self, root: Tensor) -> None:
+        if given := self.outside.inputs.get(id(self.stand_in(root))):
+            given.assumed_contiguous = True
+
+    def tell_apart(self, x: Any) -> None:
+        if given := self.outside.inputs.get(id(x)):
+            given.told_apart = True
+
     def set_stop_gradient(self, tensor: Tensor, stop: bool) -> None:
         tensor = self.stand_in(tensor)
         if present(tensor)._stop_gradient != stop:
             if self.regions and tensor in self.outside and not self.exporting:
                 label = self.outside.source(tensor).label
                 self.refuse("unsupported", f"`{label}.stop_gradient` is changed on some paths only.")
+            self.tell_apart(tensor)
             if tensor._root is None:
                 self.will_write(tensor)
             else:

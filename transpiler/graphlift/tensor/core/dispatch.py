@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import Inference, Op, Symbol, TensorType
+from graphlift_runtime.ir import Inference, Op, Shape, Symbol, TensorType
 
 from .context import changes, context, setting
 from .tape import LINEAR, Layout, Origin, Step
@@ -93,11 +93,14 @@ def view(x: Tensor, op: Op, contiguous: bool = False) -> Tensor:
     """
     recorder = context.recorder
     if type(op) is ops.Reshape:
-        if not x._contiguous and [d for d in x.dims if d != 1] != [d for d in op.shape if d != 1]:
-            copy, root = apply(op, x), root_of(x)
-            if recorder and not root._contiguous:  # merged from paths, and on some this would be a view
-                recorder.may_share(copy, root)
-            return copy
+        if (recorder or not x._contiguous) and _moves_axes(x.dims, op.shape):
+            root = root_of(x)
+            if not x._contiguous:
+                copy = apply(op, x)
+                if recorder and not root._contiguous:  # merged from paths, and on some this would be a view
+                    recorder.may_share(copy, root)
+                return copy
+            recorder.assume_contiguous(root)
         contiguous = True
     x = recorder.stand_in(x) if recorder else x
     result = _derive(present(x), op)
@@ -109,6 +112,10 @@ def view(x: Tensor, op: Op, contiguous: bool = False) -> Tensor:
     if type(op) is ops.WithGradientOf or (not context.grad_enabled and not x._stop_gradient):
         result._detached = True
     return result
+
+
+def _moves_axes(before: Shape, after: Shape) -> bool:
+    return [size for size in before if size != 1] != [size for size in after if size != 1]
 
 
 def _derive(parent: Tensor, op: Op) -> Tensor:
@@ -125,7 +132,10 @@ def lineage(x: Tensor) -> list[Tensor]:
     line = [x]
     while line[-1]._root is not None:
         if line[-1]._version < line[-1]._parent._reshaped_at:
-            raise RuntimeError("the base of this view was reshaped in place; clone the view before that")
+            cause = "the base of this view was reshaped in place; clone the view before that"
+            if context.recorder:  # it may have been on another path
+                context.recorder.refuse("unsupported", f"{cause}.")
+            raise RuntimeError(cause)
         line.append(line[-1]._parent)
     return line[::-1]
 

@@ -39,6 +39,7 @@ PACKAGE_FOLDERS = tuple(
 STANDARD_FOLDER = f"{Path(os.__file__).parent}{os.sep}"
 # The `_origin` of a recorded result that needs a gradient: it only has to tell that it is no leaf.
 RECORDED: Any = "recorded"
+SOMETIMES: Any = "recorded on some paths"
 MAX_EVALUATED_SIZE = 1 << 16
 
 
@@ -86,6 +87,7 @@ class Recorder:
         tensors = [x._present() for x in operands]
         cuts = not context.grad_enabled or (isinstance(op, ops.WithGradientOf) and len(tensors) == 1)
         flows = not all(x._stop_gradient for x in tensors)
+        is_certain = any(not x._stop_gradient and x._origin is not SOMETIMES for x in tensors)
         result = self.emit(op, *[x._data for x in tensors])
         wrapped = []
         for value in result if isinstance(result, tuple) else (result,):
@@ -93,7 +95,7 @@ class Recorder:
             is_inexact = flows and value.dtype.kind in "fc"
             if is_inexact and cuts and not isinstance(op, ops.WithGradientOf):
                 value = self.emit(ops.WithGradientOf(), value)
-            wrapped.append(self.tensor(value, is_inexact and not cuts))
+            wrapped.append(self.tensor(value, is_inexact and not cuts, is_certain))
         return tuple(wrapped) if isinstance(result, tuple) else wrapped[0]
 
     def _with_short_sizes(self, value: Value) -> Value:
@@ -108,10 +110,10 @@ class Recorder:
         ]
         return self.emit(ops.Conform(tuple(shape)), value)
 
-    def tensor(self, value: Value, needs_gradient: bool = False) -> Tensor:
+    def tensor(self, value: Value, needs_gradient: bool = False, on_every_path: bool = True) -> Tensor:
         tensor = wrap(value)
         if needs_gradient:
-            tensor._stop_gradient, tensor._origin = False, RECORDED
+            tensor._stop_gradient, tensor._origin = False, RECORDED if on_every_path else SOMETIMES
         return tensor
 
     def check(self, holds: Any, message: str, *errors: type[Exception]) -> None:
@@ -145,7 +147,7 @@ class Recorder:
         if tracks_gradient:
             root._stop_gradient, root._origin = (
                 value._stop_gradient,
-                None if value._stop_gradient else RECORDED,
+                None if value._stop_gradient else value._origin or RECORDED,
             )
         elif not root._stop_gradient and (data.dtype, data.shape) == (root.np_dtype, root.dims):
             data = self.emit(ops.WithGradientOf(), data, root._data)
@@ -155,6 +157,12 @@ class Recorder:
 
     def may_share(self, copy: Tensor, root: Tensor) -> None:
         """Called for a copy that is a view of `root` on some paths."""
+
+    def assume_contiguous(self, root: Tensor) -> None:
+        """Called for a view that would be a copy if the elements of `root` were not in order."""
+
+    def tell_apart(self, x: Any) -> None:
+        """Called when it matters which object `x` is."""
 
     def set_stop_gradient(self, tensor: Tensor, stop: bool) -> None:
         tensor = self.stand_in(tensor)

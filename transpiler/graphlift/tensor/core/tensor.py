@@ -184,6 +184,8 @@ class Tensor:
         return (self[row] for row in range(len(self)))
 
     def __hash__(self) -> int:
+        if type(self._data) is Value and context.recorder:
+            context.recorder.tell_apart(self)
         return id(self)
 
     def __format__(self, spec: str) -> str:
