@@ -46,7 +46,7 @@ def gradients(
 
 
 def _expect_own_uses(value: Value, seeds: Seeds) -> None:
-    """A merged tensor is its source on some paths, and would then also get the gradient of that one's uses."""
+    """A merged tensor is its source on some paths, and then gets the gradient of that one's uses too."""
     sources, pending = set[Value](), [value]
     while pending:
         merged = pending.pop()

@@ -8,9 +8,12 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from graphlift_runtime.ir import Value
+
 from ..nn.layer.layers import REGISTRIES, Layer
 from ..tensor.core import Number, Tensor, present, setting
-from ..tensor.core.recorder import SOMETIMES
+from ..tensor.core.number import negation, number
+from ..tensor.core.recorder import gradient_need
 from ..tracing.aliases import TENSOR_FIELDS
 from ..tracing.guards import Source, cell_contents
 from ..tracing.outside import Variable
@@ -223,10 +226,11 @@ def _tensor_get(tracer: Tracer, tensor: Tensor, name: str) -> Any:
     tensor = tracer.stand_in(tensor)
     if name == "__class__":
         return exact_type_of(tracer, tensor)
-    if name in ("stop_gradient", "requires_grad", "is_leaf") and present(tensor)._origin is SOMETIMES:
-        tracer.refuse("cannot-merge", "this tensor needs a gradient on some paths only.")
     if name == "is_leaf" and not tensor.is_leaf:
-        tracer.expect_none_of(tensor, lambda other: other.is_leaf, "`is_leaf`")
+        tracer.expect_none_of(tensor, lambda other: other.is_leaf and not other.stop_gradient, "`is_leaf`")
+    if name in ("stop_gradient", "requires_grad", "is_leaf"):
+        if isinstance(need := gradient_need(present(tensor)), Value):
+            return number(need) if name == "requires_grad" else negation(number(need))
     if name == "name" and (given := tracer.outside.inputs.get(id(tensor))):
         given.real.name  # noqa: B018 (a tensor gets its name when first asked)
     key = _stored_as(tensor, name)

@@ -104,6 +104,9 @@ class Flattened:
         return item
 
 
+OURS = (Cursor, Mapped, Flattened)
+
+
 def retire(tracer: Tracer, iterator: Any) -> None:
     """After a loop that may stop anywhere, the iterator's position is not known."""
     if isinstance(iterator, _Stepped):
@@ -186,14 +189,12 @@ def iterate(tracer: Tracer, x: Any) -> Any:
         return cursor
     if type(x) is list:
         return _list_items(tracer, x)
-    if isinstance(x, Cursor | Mapped | Flattened | _Stepped):
+    if isinstance(x, (*OURS, _Stepped)):
         expect_movable(tracer, x)
         return x
     if begin := special(tracer, x, "__iter__"):
         iterator = begin()
-        advance = not isinstance(iterator, Cursor | Mapped | Flattened) and special(
-            tracer, iterator, "__next__"
-        )
+        advance = not isinstance(iterator, OURS) and special(tracer, iterator, "__next__")
         return _Stepped(iterator, advance) if advance else iterate(iterator)
     if not hasattr(type(x), "__iter__") and (get := special(tracer, x, "__getitem__")):
         return _by_position(get)

@@ -95,16 +95,14 @@ def _for(tracer: Tracer, iterable: Any, body: Body, until: Thunk | None, site: H
         if tracer.spoiled(items.source):
             retire(tracer, items)
     elif isinstance(items, Flattened):
-        _over_flattened(tracer, items, body, until, site)
+        _nested(tracer, items, body, until, site)
     elif isinstance(items, Cursor):
         _over_cursor(tracer, items, body, until, site)
     else:
         _unrolled(tracer, items, body, until)
 
 
-def _over_flattened(
-    tracer: Tracer, items: Flattened, body: Body, until: Thunk | None, site: Hashable
-) -> None:
+def _nested(tracer: Tracer, items: Flattened, body: Body, until: Thunk | None, site: Hashable) -> None:
     def run(inner: Any) -> None:
         _for(tracer, inner, body, until, site)
         items.inner = inner if until and test(tracer, until()) is True else iter(())

@@ -7,18 +7,17 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from graphlift_runtime.backends import backend_name
 from graphlift_runtime.ir import Program
 
 from .. import passes
 from ..conversion import Inlined, unconverted
 from ..nn.layer.layers import Layer
-from ..tensor.core import Tensor, context
-from ..tracing.spec import InputSpec
+from ..tensor.core import context
+from ..tracing.spec import InputSpec, map_nested, spec_of
 from . import cache
 from .cache import Cache, Mode, Programs, State, code_of
+from .exporter import trace_alone
 from .guard_code import FAILED, Miss
 
 
@@ -48,7 +47,7 @@ class StaticFunction(Inlined):
         calls = programs.calls
         result = programs(self.function, args, kwargs)
         if programs.calls is not calls and not kwargs:
-            programs.last_call = _described(args)
+            programs.last_call = map_nested(args, _described)
         return result
 
     @property
@@ -88,13 +87,16 @@ class StaticFunction(Inlined):
         return passes.converted_source(code)
 
     @property
+    def known_spec(self) -> Sequence[Any] | None:
+        """`input_spec`, or failing that the shapes and constants of the last call that was traced."""
+        return self.programs.last_call if self.input_spec is None else self.input_spec
+
+    @property
     def concrete_program(self) -> Program:
         """The Program of the latest trace; before any call, the one for `input_spec`."""
         if self.programs.entries:
             return self.programs.entries[0].program
-        from .export import trace_export  # it is built on this module
-
-        return trace_export(self, None).program
+        return trace_alone(self.function, self.function, self.known_spec).program
 
     main_program = concrete_program
 
@@ -114,14 +116,9 @@ def _rebound(owner: Any, name: str, input_spec: Any, mode: Mode) -> StaticFuncti
 
 
 def _described(x: Any) -> Any:
-    """`x` with an InputSpec for each tensor, and nothing that could keep a model alive."""
-    if isinstance(x, Tensor | np.ndarray):
-        return InputSpec(list(x.shape), x.dtype)
-    if type(x) in (list, tuple):
-        return type(x)(map(_described, x))
-    if type(x) is dict:
-        return {key: _described(item) for key, item in x.items()}
-    return x if isinstance(x, bool | int | float | str | None) else NotImplemented
+    """An InputSpec or a constant, but nothing that could keep a model alive."""
+    x = spec_of(x)
+    return x if isinstance(x, InputSpec | bool | int | float | str | None) else NotImplemented
 
 
 def to_static(
@@ -151,13 +148,4 @@ def to_static(
         function, input_spec = function.function, function.input_spec if input_spec is None else input_spec
     if not callable(function) or isinstance(function, type):
         raise TypeError(f"to_static takes a function, a method or a Layer instance, not {function!r}")
-    return StaticFunction(function, None if input_spec is None else _with_specs(input_spec), mode)
-
-
-def _with_specs(x: Any) -> Any:
-    """An input spec with its example tensors turned into InputSpecs."""
-    if isinstance(x, Tensor | np.ndarray):
-        return _described(x)
-    if type(x) in (list, tuple):
-        return type(x)(map(_with_specs, x))
-    return {key: _with_specs(item) for key, item in x.items()} if type(x) is dict else x
+    return StaticFunction(function, map_nested(input_spec, spec_of), mode)

@@ -29,6 +29,8 @@ class Liveness:
         self._generated = scope.names.variables
         # A closure may run at any time, so what it uses is always live.
         self._movable = frozenset(scope.locals - scope.usage.captured)
+        if scope.for_module:  # A block's own variable is released when the block ends, which finalisers see.
+            self._movable &= self._generated
         self._before: dict[Node, Live] = {}
         self._after: dict[Node, Live] = {}
         self._usages: dict[Node, Usage] = {}

@@ -112,13 +112,14 @@ class Logic(HoistingRewriter):
         return self.visit(as_test(chain) if is_test(node) else chain)
 
     def visit_Assert(self, node: Node) -> Node:
-        if sys.flags.optimize:  # The compiler drops the statement.
+        if sys.flags.optimize and not self.scope.for_module:  # The compiler drops the statement.
             return node
         if node.msg and not self._can_defer(node.msg):
             node.test, node.msg = self._concrete(node.test), self.visit(node.msg)
             return node
         message = [self._defer(node.msg)] if node.msg else []
-        return located(gast.Expr(converter("assert_", self.visit(as_test(node.test)), *message)), node)
+        check = gast.Expr(converter("assert_", self.visit(as_test(node.test)), *message))
+        return located(gast.If(load("__debug__"), [check], []) if self.scope.for_module else check, node)
 
     def visit_If(self, node: Node) -> Node:
         node.test = self._concrete(node.test)

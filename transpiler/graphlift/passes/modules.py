@@ -48,7 +48,7 @@ def _convert_functions(block: Block, class_name: str | None) -> None:
             names = Names(definition)
             if name := names.spelled_twice():
                 raise ValueError(f"line {definition.lineno}: `{name}` is also written with its class prefix")
-            convert_function(definition, names, class_name, observed=False)
+            convert_function(definition, names, class_name, observed=False, for_module=True)
 
 
 def _is_runtime_import(statement: Node) -> bool:

@@ -182,8 +182,8 @@ class Observe(Rewriter):
             return self.descend(node)
         built = gast.List([], gast.Load())
         for is_starred, group in itertools.groupby(node.elts, lambda item: isinstance(item, gast.Starred)):
-            pieces = [item.value for item in group] if is_starred else [gast.List(list(group), gast.Load())]
-            for piece in pieces:
+            items = list(group)
+            for piece in [item.value for item in items] if is_starred else [gast.List(items, gast.Load())]:
                 built = converter("extended", built, self.visit(piece))
         return located(built, node)
 

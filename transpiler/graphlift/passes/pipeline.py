@@ -54,9 +54,12 @@ def finish(scope: Scope) -> None:
     declare_variables(scope)
 
 
-def convert_function(function: Node, names: Names, class_name: str | None, *, observed: bool) -> None:
+def convert_function(
+    function: Node, names: Names, class_name: str | None, *, observed: bool, for_module: bool = False
+) -> None:
     """Rewrite the body of `function` in place: the structural passes, then observation if asked for."""
-    scopes = list(_restructure(function, names, in_class=class_name is not None, observed=observed))
+    outermost = Scope(function, names, for_module)
+    scopes = list(_restructure(outermost, in_class=class_name is not None, observed=observed))
     apply(Calls(names), function)
     if observed:
         apply(Observe(names, class_name), function)
@@ -66,8 +69,8 @@ def convert_function(function: Node, names: Names, class_name: str | None, *, ob
             apply(HideGenerated(hidden), scope.node)
 
 
-def _restructure(definition: Node, names: Names, *, in_class: bool, observed: bool) -> Iterator[Scope]:
-    scope = Scope(definition, names)
+def _restructure(scope: Scope, *, in_class: bool, observed: bool) -> Iterator[Scope]:
+    definition = scope.node
     if scope.is_class:  # Nothing that needs a temporary, which would become an attribute of the class.
         spell_out_super(scope)
     else:
@@ -83,4 +86,5 @@ def _restructure(definition: Node, names: Names, *, in_class: bool, observed: bo
         finish(scope)
     yield scope
     for nested in nested_definitions(definition.body):
-        yield from _restructure(nested, names, in_class=in_class or scope.is_class, observed=observed)
+        inner = Scope(nested, scope.names, scope.for_module)
+        yield from _restructure(inner, in_class=in_class or scope.is_class, observed=observed)

@@ -60,8 +60,9 @@ class Names:
 class Scope:
     """A def or class as it was before any pass ran."""
 
-    def __init__(self, node: Node, names: Names) -> None:
+    def __init__(self, node: Node, names: Names, for_module: bool = False) -> None:
         self.node = node
+        self.for_module = for_module  # The result is saved, and may run as plain Python with any options.
         self.names = names
         self.usage = usage = Usage(*node.body)
         self.is_class = isinstance(node, gast.ClassDef)

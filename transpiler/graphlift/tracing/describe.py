@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphlift_runtime.ir import Dim
+from graphlift_runtime.ir import Dim, Value
 from graphlift_runtime.ir.dims import symbols_of
 
 from ..tensor.core import Number, Tensor, present
-from ..tensor.core.recorder import SOMETIMES
+from ..tensor.core.recorder import gradient_need
 from .aliases import MERGED_OBJECTS
 from .forms import Broken, Dense, Form, Growing, Options, Record, Same, broken, map_leaves, scalar
 from .journal import ArrayPlace, Place, Region, TensorPlace, VariablePlace
@@ -98,9 +98,9 @@ class Describer:
         x = tracer.stand_in(x)
         shape, trail = tuple(map(self._size, now.dims)), tracer.trails.of(x)
         trail_shape = None if trail is None else (trail.length,) if tracer.trails.are_full else ()
-        needs = not now._stop_gradient
-        always = needs and now._origin is not SOMETIMES
-        return Dense(now.np_dtype, shape, needs, trail_shape, x._contiguous, always, now._data, x, trail)
+        need = gradient_need(now)
+        form = Dense(now.np_dtype, shape, bool(need), isinstance(need, Value), trail_shape, x._contiguous)
+        return replace(form, value=now._data, tensor=x, trail=trail, need=need)
 
     def contents(self, x: Any) -> Form:
         if items := items_of(x):

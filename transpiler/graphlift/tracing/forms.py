@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from graphlift_runtime import ops
-from graphlift_runtime.ir import INT64, Dim, ListType, TensorType, Type, Value, dims
+from graphlift_runtime.ir import BOOL, INT64, Dim, ListType, TensorType, Type, Value, dims
 from graphlift_runtime.optimize import placeholder
 
 from ..tensor.core import Tensor, context, root_of
@@ -135,20 +135,22 @@ class Scalar(Form):
 
 @dataclass
 class Dense(Form):
-    """A tensor. With a `trail_shape`, a second hole says which one it is."""
+    """A tensor. Further holes may say which one it is, and whether it needs a gradient on this path."""
 
     dtype: np.dtype
     shape: tuple[Dim | None, ...]
     needs_gradient: bool
+    is_flagged: bool | None = False  # `None` in a list, whose columns cannot change
     trail_shape: tuple[int | None, ...] | None = None
     is_contiguous: bool = True
-    always_needs_gradient: bool = False
     value: Value = attached()
     tensor: Tensor | None = attached()
     trail: Trail | None = attached()
+    need: bool | Value = attached(False)
 
     def types(self) -> list[Type]:
-        holes: list[Any] = [(self.dtype, self.shape), (INT64, self.trail_shape)]
+        flag_shape = () if self.is_flagged else None
+        holes: list[Any] = [(self.dtype, self.shape), (INT64, self.trail_shape), (BOOL, flag_shape)]
         return [TensorType(dtype, shape) for dtype, shape in holes if shape is not None]
 
     def flatten(self, described: Any, flat: Flat) -> None:
@@ -161,16 +163,18 @@ class Dense(Form):
         if (shape := self.trail_shape) is not None:
             nameless = Trail(None, (0,) * (shape[0] or 1 if shape else 1))
             flat.values.append((trail or nameless).value(is_full=bool(shape)))
+        if self.is_flagged:
+            need = is_tensor and described.need
+            flat.values.append(need if isinstance(need, Value) else as_value(need, BOOL))
         flat.origins.append([] if tensor is None else [root_of(tensor)])
         if tensor is not None and (tensor._root is not None or (trail and shape is None)):
             context.recorder.trails.lose(flat.origins[-1])
 
     def build(self, values: Iterator[Value], made: list[Any]) -> Any:
-        made.append(
-            tensor := context.recorder.tensor(next(values), self.needs_gradient, self.always_needs_gradient)
-        )
-        tensor._contiguous = self.is_contiguous
-        tensor._trail = None if self.trail_shape is None else next(values)
+        value, trail = next(values), None if self.trail_shape is None else next(values)
+        tensor = context.recorder.tensor(value, next(values) if self.is_flagged else self.needs_gradient)
+        tensor._contiguous, tensor._trail = self.is_contiguous, trail
+        made.append(tensor)
         return tensor
 
     def realize(self, results: Iterator[Any], identify: Identify) -> Any:
@@ -342,15 +346,7 @@ def _merge(a: Any, b: Any) -> Form | None:
         case Scalar(), Scalar() if a.kind is b.kind:
             return Scalar(a.kind, a.natural and b.natural)
         case Dense(), Dense() if (a.dtype, len(a.shape)) == (b.dtype, len(b.shape)):
-            trails = [form.trail_shape for form in (a, b) if form.trail_shape is not None]
-            return Dense(
-                a.dtype,
-                _common_shape(a.shape, b.shape),
-                a.needs_gradient or b.needs_gradient,
-                _common_shape(trails[0], trails[-1]) if trails else None,
-                a.is_contiguous and b.is_contiguous,
-                a.always_needs_gradient and b.always_needs_gradient,
-            )
+            return _merged_tensor(a, b)
         case (Dense() as tensor, Scalar() as plain) | (Scalar() as plain, Dense() as tensor):
             kinds = {bool: "b", int: "if", float: "f"}[plain.kind]
             return tensor if not tensor.shape and tensor.dtype.kind in kinds else None
@@ -362,6 +358,19 @@ def _merge(a: Any, b: Any) -> Form | None:
         case Record() | Growing(), Record() | Growing() if _is_list(a) and _is_list(b):
             return growing(a, b)
     return None
+
+
+def _merged_tensor(a: Dense, b: Dense) -> Dense:
+    trails = [form.trail_shape for form in (a, b) if form.trail_shape is not None]
+    flags = (a.is_flagged, b.is_flagged, a.needs_gradient != b.needs_gradient)
+    return Dense(
+        a.dtype,
+        _common_shape(a.shape, b.shape),
+        a.needs_gradient or b.needs_gradient,
+        None if None in flags else any(flags),
+        _common_shape(trails[0], trails[-1]) if trails else None,
+        a.is_contiguous and b.is_contiguous,
+    )
 
 
 def _common_shape(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -392,12 +401,14 @@ def growing(*lists: Any) -> Growing | None:
 
 
 def _as_element(form: Form) -> Form:
-    """`form` with a hole for each tensor and number, since the items of a list differ, and no short trail."""
+    """`form` with a hole for each tensor and number, since the items of a list differ."""
 
     def opened(leaf: Form) -> Form:
         if isinstance(leaf, Same) and leaf.inner:
             return _as_element(leaf.inner)
-        return replace(leaf, trail_shape=leaf.trail_shape or None) if isinstance(leaf, Dense) else leaf
+        if isinstance(leaf, Dense):
+            return replace(leaf, is_flagged=None, trail_shape=leaf.trail_shape or None)
+        return leaf
 
     return map_leaves(form, opened)
 

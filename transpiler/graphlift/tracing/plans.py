@@ -14,6 +14,7 @@ from graphlift_runtime.optimize import placeholder
 
 from ..tensor.core import Number, Tensor, present, root_of, wrap
 from ..tensor.core.number import KIND_DTYPES, as_value
+from ..tensor.core.recorder import gradient_need
 from ..tensor.core.tape import freed_origin
 from .aliases import attributes_of, owner_of
 from .forms import Dense, leaves, without_trails
@@ -289,13 +290,17 @@ class Planner:
         self.exposes_new_leaf |= is_leaf
         grad = self.plan(x._grad)
         is_strided = x._root is not None and not x._contiguous
-        if not (is_leaf or is_freed or is_strided):
+        need = gradient_need(now)
+        flag = self.output(need) if isinstance(need, Value) else None
+        if not (is_leaf or is_freed or is_strided or flag):
             self.plain[id(x)] = position
             return lambda outcome: outcome.results[position]
 
         def make(outcome: Outcome) -> Tensor:
             tensor = outcome.results[position]
-            if is_leaf:
+            if flag and not outcome.results[flag]._data:
+                tensor._stop_gradient, tensor._origin = True, None
+            elif is_leaf:
                 tensor._stop_gradient, tensor._grad = False, grad(outcome)
             elif is_freed:
                 tensor._stop_gradient, tensor._origin = False, freed_origin()

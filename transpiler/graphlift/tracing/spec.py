@@ -1,9 +1,9 @@
-"""What a user declares about an input."""
+"""What a user declares about inputs: InputSpecs, alone or in lists, tuples and dicts."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,24 @@ class InputSpec:
 
     def __repr__(self) -> str:
         return f"InputSpec(shape={self.shape}, dtype={self.dtype}, name={self.name})"
+
+
+def spec_of(x: Any) -> Any:
+    """The InputSpec of an example tensor or array; anything else as it is."""
+    return InputSpec(list(x.shape), x.dtype) if isinstance(x, Tensor | np.ndarray) else x
+
+
+def rebuilt(container: Any, parts: list[Any]) -> Any:
+    """A plain dict, list or tuple like `container`, or a named tuple, with these parts."""
+    if isinstance(container, dict):
+        return dict(zip(dict.keys(container), parts))
+    return parts if isinstance(container, list) else getattr(container, "_make", tuple)(parts)
+
+
+def map_nested(x: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(x, list | tuple | dict):
+        return rebuilt(x, [map_nested(part, change) for part in (x.values() if isinstance(x, dict) else x)])
+    return change(x)
 
 
 def _checked_size(size: Any) -> int | str | None:

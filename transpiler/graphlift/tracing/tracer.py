@@ -19,7 +19,7 @@ from graphlift_runtime.ir import BOOL, Dim, Effect, Op, Poly, Relation, Symbol, 
 from ..errors import ConversionError, GiveUp
 from ..tensor.core import Number, Recorder, Tensor, changes, present, wrap
 from ..tensor.core.number import Term, as_value, negation, number
-from ..tensor.core.recorder import is_user_file, user_location
+from ..tensor.core.recorder import gradient_need, is_user_file, user_location
 from .aliases import MERGED_OBJECTS, Aliases, owner_of
 from .guards import Guards, Source
 from .journal import Region
@@ -370,6 +370,8 @@ class Tracer(Recorder):
 
     def set_stop_gradient(self, tensor: Tensor, stop: bool) -> None:
         tensor = self.stand_in(tensor)
+        if not stop and isinstance(gradient_need(present(tensor)), Value):
+            self.refuse("cannot-merge", "this tensor would become a leaf on some paths only.")
         if present(tensor)._stop_gradient != stop:
             if self.regions and tensor in self.outside and not self.exporting:
                 label = self.outside.source(tensor).label

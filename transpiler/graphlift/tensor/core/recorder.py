@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -39,8 +39,17 @@ PACKAGE_FOLDERS = tuple(
 STANDARD_FOLDER = f"{Path(os.__file__).parent}{os.sep}"
 # The `_origin` of a recorded result that needs a gradient: it only has to tell that it is no leaf.
 RECORDED: Any = "recorded"
-SOMETIMES: Any = "recorded on some paths"
 MAX_EVALUATED_SIZE = 1 << 16
+
+
+class Sometimes(NamedTuple):
+    """The `_origin` of a recorded result that needs a gradient only on the paths where `flag` holds."""
+
+    flag: Value
+
+
+def gradient_need(x: Tensor) -> bool | Value:
+    return not x._stop_gradient and (x._origin.flag if isinstance(x._origin, Sometimes) else True)
 
 
 def is_library_file(name: str) -> bool:
@@ -87,7 +96,7 @@ class Recorder:
         tensors = [x._present() for x in operands]
         cuts = not context.grad_enabled or (isinstance(op, ops.WithGradientOf) and len(tensors) == 1)
         flows = not all(x._stop_gradient for x in tensors)
-        is_certain = any(not x._stop_gradient and x._origin is not SOMETIMES for x in tensors)
+        need = flows and not cuts and self._any_need(tensors)
         result = self.emit(op, *[x._data for x in tensors])
         wrapped = []
         for value in result if isinstance(result, tuple) else (result,):
@@ -95,8 +104,13 @@ class Recorder:
             is_inexact = flows and value.dtype.kind in "fc"
             if is_inexact and cuts and not isinstance(op, ops.WithGradientOf):
                 value = self.emit(ops.WithGradientOf(), value)
-            wrapped.append(self.tensor(value, is_inexact and not cuts, is_certain))
+            wrapped.append(self.tensor(value, is_inexact and need))
         return tuple(wrapped) if isinstance(result, tuple) else wrapped[0]
+
+    def _any_need(self, tensors: list[Tensor]) -> bool | Value:
+        needs = dict.fromkeys(map(gradient_need, tensors))
+        flags = [need for need in needs if isinstance(need, Value)]
+        return True in needs or functools.reduce(functools.partial(self.emit, ops.Or()), flags)
 
     def _with_short_sizes(self, value: Value) -> Value:
         """`value` with a symbol of its own for each size whose formula has grown too long."""
@@ -110,10 +124,11 @@ class Recorder:
         ]
         return self.emit(ops.Conform(tuple(shape)), value)
 
-    def tensor(self, value: Value, needs_gradient: bool = False, on_every_path: bool = True) -> Tensor:
+    def tensor(self, value: Value, needs_gradient: bool | Value = False) -> Tensor:
         tensor = wrap(value)
         if needs_gradient:
-            tensor._stop_gradient, tensor._origin = False, RECORDED if on_every_path else SOMETIMES
+            origin: Any = RECORDED if needs_gradient is True else Sometimes(needs_gradient)
+            tensor._stop_gradient, tensor._origin = False, origin
         return tensor
 
     def check(self, holds: Any, message: str, *errors: type[Exception]) -> None:
