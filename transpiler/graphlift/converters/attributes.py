@@ -27,7 +27,8 @@ from .namespaces import Namespace, is_traced
 C_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.ClassMethodDescriptorType)
 
 
-def _current(variable: Variable) -> Any:
+def _current(tracer: Tracer, variable: Variable) -> Any:
+    tracer.will_use(variable.cell)
     value = cell_contents(variable.cell)
     return value.get() if isinstance(value, Pending) else value
 
@@ -59,7 +60,7 @@ def class_member(tracer: Tracer, classes: tuple[type, ...], name: str, guard_abs
         elif owner is not None and name.startswith("__") and builtin_base(classes[owner]) is classes[owner]:
             value = vars(cls).get(name, UNBOUND)
         else:
-            value = _current(_class_variable(tracer, cls, name))
+            value = _current(tracer, _class_variable(tracer, cls, name))
         if value is not UNBOUND:
             return value
     return UNBOUND
@@ -160,7 +161,7 @@ def _own(tracer: Tracer, obj: Any, name: str) -> Any:
     if not _is_outside(tracer, obj):
         return stored(obj, name)
     has_storage = type(obj).__dictoffset__ or hasattr(type(obj), "__slots__")
-    return _current(_instance_variable(tracer, obj, name)) if has_storage else UNBOUND
+    return _current(tracer, _instance_variable(tracer, obj, name)) if has_storage else UNBOUND
 
 
 def instance_dict(tracer: Tracer, obj: Any) -> dict[str, Any]:
@@ -215,7 +216,9 @@ def layer_get(tracer: Tracer, layer: Layer, name: str) -> Any:
     """`Layer.__getattr__`."""
     is_outside = layer in tracer.outside
     value = (
-        _current(_instance_variable(tracer, layer, name, True)) if is_outside else held_by_layer(layer, name)
+        _current(tracer, _instance_variable(tracer, layer, name, True))
+        if is_outside
+        else held_by_layer(layer, name)
     )
     if value is UNBOUND:
         raise AttributeError(f"'{type(layer).__name__}' object has no attribute '{name}'")
@@ -283,7 +286,7 @@ def look_up(tracer: Tracer, obj: Any, name: str) -> Any:
         member = UNBOUND if is_meta else class_member(tracer, obj.__mro__, name, guard_absence=True)
         return getattr(obj, name) if member is UNBOUND else _bound(tracer, member, UNBOUND, obj)
     if isinstance(obj, enum.Enum) and name in vars(obj) and name[0] != "_":
-        return _current(_instance_variable(tracer, obj, name))
+        return _current(tracer, _instance_variable(tracer, obj, name))
     if isinstance(obj, Number | Text | types.MethodType) or is_constant(obj):
         return getattr(str(obj) if isinstance(obj, Text) else obj, name)
     try:
@@ -340,13 +343,13 @@ def default_set(tracer: Tracer, obj: Any, name: str, value: Any = UNBOUND, plain
         )
     tracer.tell_apart(obj)
     variable = _instance_variable(tracer, obj, name)
-    if not given and _current(variable) is UNBOUND:
+    if not given and _current(tracer, variable) is UNBOUND:
         raise AttributeError(name)
     _assign(tracer, variable, value)
 
 
 def _assign(tracer: Tracer, variable: Variable, value: Any) -> None:
-    tracer.notice(variable.cell, is_outside=True)
+    tracer.will_use(variable.cell)
     variable.cell.cell_contents = value
 
 

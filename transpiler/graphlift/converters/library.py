@@ -51,14 +51,14 @@ def _prepared(tracer: Tracer, x: Any, chosen: dict[int, Any], depth: int = MAX_D
 
 def call_library(tracer: Tracer, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     """Call `function`, once for each alternative of any Choice among the arguments."""
+    return _call(tracer, function, (arguments, keywords), {})
 
-    def attempt(chosen: dict[int, Any]) -> Any:
-        try:
-            given, named = _prepared(tracer, (arguments, keywords), chosen)
-        except _Undecided as undecided:
-            choice = undecided.choice
-        else:
-            return function(*given, **named)
-        return tracer.distribute(choice, lambda option: attempt({**chosen, id(choice): option}))
 
-    return attempt({})
+def _call(tracer: Tracer, function: Callable[..., Any], call: Any, chosen: dict[int, Any]) -> Any:
+    try:
+        given, named = _prepared(tracer, call, chosen)
+    except _Undecided as undecided:
+        choice = undecided.choice
+    else:
+        return function(*given, **named)
+    return tracer.distribute(choice, lambda one: _call(tracer, function, call, {**chosen, id(choice): one}))

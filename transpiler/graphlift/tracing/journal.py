@@ -87,24 +87,30 @@ class ArrayPlace(Place):
 
 
 class Region:
-    """All that traced code can reach from `roots` and from outside, as it is now."""
+    """All that traced code can reach from `roots` and from outside, as it is now.
+
+    An attribute of an outside object is taken in when it is first used, so a region costs what it touches.
+    """
 
     def __init__(self, tracer: Tracer, roots: Iterable[Any]) -> None:
-        self._outside = tracer.outside
+        self._tracer, self._outside = tracer, tracer.outside
         self.places: dict[int, Place] = {}
         self.reached: dict[int, Any] = {}
         self.first_symbol = len(tracer.births)
         members = [member for cls in tracer.new_classes.values() for member in vars(cls).values()]
-        pending = [*roots, *tracer.touched.values(), *members]
+        self.take_in(*roots, *tracer.touched.values(), *members)
+
+    def take_in(self, *roots: Any) -> None:
+        pending = list(roots)
         while pending:
             obj = pending.pop()
             if id(obj) not in self.reached and not is_constant(obj):
-                if obj not in self._outside or id(obj) in tracer.touched:
+                if obj not in self._outside or id(obj) in self._tracer.touched:
                     self.reached[id(obj)] = obj
-                    pending += self._visit(obj, tracer)
+                    pending += self._visit(obj)
 
-    def _visit(self, obj: Any, tracer: Tracer) -> Iterable[Any]:
-        if isinstance(obj, Number | Items | Unusable | Pending) or obj is tracer:
+    def _visit(self, obj: Any) -> Iterable[Any]:
+        if isinstance(obj, Number | Items | Unusable | Pending) or obj is self._tracer:
             return ()
         if isinstance(obj, Tensor):
             attached = list(attributes_of(obj).values())

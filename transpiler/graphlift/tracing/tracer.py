@@ -71,7 +71,7 @@ class Tracer(Recorder):
         self.outside = Outside(self)
         self.aliases, self.trails = Aliases(), Trails(self)
         self.regions: list[Region] = []
-        # Outside variables and containers that may hold something that the trace made.
+        # Globals, closure cells and outside containers that may hold something that the trace made.
         self.touched: dict[int, Any] = {}
         self.facts: dict[Term, bool] = {}
         self.loop_forms: dict[Hashable, dict[Any, Any]] = {}
@@ -313,6 +313,11 @@ class Tracer(Recorder):
                 region.notice(obj)
         if is_outside and not isinstance(obj, Tensor):
             self.touched[id(obj)] = obj
+
+    def will_use(self, cell: Any) -> None:
+        """Called before the variable of an outside attribute is read or written."""
+        for region in self.regions:
+            region.take_in(cell)
 
     def will_write(self, obj: Any) -> None:
         """Called before a tensor, container or instance changes."""
