@@ -1,6 +1,8 @@
 """The work of tracing, and the Program, grow with the source and not with trips or nesting."""
 
+import cProfile
 import runpy
+import textwrap
 
 import pytest
 
@@ -67,3 +69,32 @@ def test_a_long_python_loop_becomes_one_while():
         assert converted.concrete_program.outputs[0].shape == (count, 2)
         sizes.append(len(list(converted.concrete_program.body.walk())))
     assert sizes[0] == sizes[1] < 40
+
+
+# A statement to repeat, with `#` for its number.
+REPEATED = {
+    "branches": "if x.sum() > #:\n    x = x * 0.5",
+    "loops": "while x.sum() > #:\n    x = x * 0.5",
+    "writes after branches": "if x.sum() > #:\n    x = x * 0.5\nx[0] = #",
+    "indexed layers": "x = layers[#](x)",
+    "attributes and branches": "layers[#].last = x = x + 1\nif x.sum() > #:\n    x = x * 0.5",
+    "variables": "v# = x + #\nif v#.sum() > 0:\n    v# = v# * 2\nx = v#",
+}
+
+
+def python_calls(statement, count, tmp_path):
+    """The work of converting, tracing and running a function once."""
+    body = "".join(f"{statement}\n".replace("#", str(n)) for n in range(count))
+    path = tmp_path / f"repeated_{count}.py"
+    path.write_text("def f(x, layers):\n" + textwrap.indent(f"x = x + 1\n{body}return x\n", "    "))
+    function = jit.to_static(runpy.run_path(str(path))["f"], backend="numpy", full_graph=True)
+    layers, profile = gl.nn.LayerList([gl.nn.Linear(2, 2) for _ in range(count)]), cProfile.Profile()
+    with gl.no_grad():
+        profile.runcall(function, gl.ones([2]), layers)
+    return sum(entry.callcount for entry in profile.getstats())
+
+
+@pytest.mark.parametrize("name", REPEATED)
+def test_work_is_linear(name, tmp_path):
+    _, few, many = (python_calls(REPEATED[name], count, tmp_path) for count in (1, 20, 100))
+    assert many <= 5.2 * few

@@ -1,6 +1,7 @@
 """The text of converted functions and modules."""
 
 import textwrap
+import warnings
 
 import pytest
 
@@ -133,6 +134,34 @@ def test_module_keeps_its_preamble_and_converts_again(tmp_path, encoding, newlin
         assert (module["SIGN"], module["网络"]().forward(1)) == ("负", "正")
         assert module["网络"].forward.__annotations__ == {"x": "Tensor[int]", "return": "Missing"}
         path.write_text(text, "utf-8")
+
+
+def test_module_keeps_a_variable_until_its_function_ends(tmp_path):
+    text = """
+        import os, tempfile
+
+        def f(is_scratch):
+            if is_scratch:
+                folder = tempfile.TemporaryDirectory()
+                path = folder.name
+            return os.path.isdir(path)
+    """
+    path = tmp_path / "scratch.py"
+    path.write_text(textwrap.dedent(text))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ResourceWarning)
+        assert load(passes.convert_module(path))["f"](True) is True
+
+
+def test_module_drops_its_asserts_when_optimised(tmp_path):
+    path = tmp_path / "checked.py"
+    path.write_text("def f(x):\n    assert x > 0, 'low'\n    return x\n")
+    plain, optimised = {}, {}
+    for level, names in enumerate((plain, optimised)):
+        exec(compile(passes.convert_module(path), "checked.py", "exec", optimize=level), names)
+    assert optimised["f"](-1) == -1
+    with pytest.raises(AssertionError, match="low"):
+        plain["f"](-1)
 
 
 def test_awkward_literals_survive_printing(tmp_path):

@@ -115,14 +115,16 @@ class Planner:
         elif id(root) in self._listed:
             self._refuse_sharing()
         self._roots.add(id(root))
-        for other in () if self._only_shown else aliases.others(root):
-            if isinstance(other, Tensor) and other not in tracer.outside and attributes_of(other):
+        others = [] if self._only_shown else aliases.others(root)
+        if any(isinstance(y, Tensor) and y not in tracer.outside and attributes_of(y) for y in others):
+            self._refuse_sharing()
+        if visible := [y for y in others if id(y) in self._roots or y in tracer.outside]:
+            if not isinstance(root, Tensor) or any(id(y) in aliases.copies for y in (root, *others)):
                 self._refuse_sharing()
-            if id(other) in self._roots or other in tracer.outside:
-                if not isinstance(root, Tensor) or aliases.copies.keys() & aliases.closure([root]):
-                    self._refuse_sharing()
-                if not trails.are_full and (other not in tracer.outside or id(other) in trails.unfollowed):
-                    tracer.start_again_without(SHORT_TRAILS)
+            if not trails.are_full and any(
+                y not in tracer.outside or id(y) in trails.unfollowed for y in visible
+            ):
+                tracer.start_again_without(SHORT_TRAILS)
 
     def _expect_alone(self, memory: Any) -> None:
         """Arrays that the call makes come out as copies."""
