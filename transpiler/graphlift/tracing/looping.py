@@ -15,7 +15,7 @@ from ..tensor.core import Tensor
 from ..tensor.core.number import as_dim, as_value, negation
 from ..tensor.core.recorder import user_location
 from .describe import Describer
-from .forms import Dense, Flat, Form, Options, Same, Scalar, alternatives, broken, flatten, join
+from .forms import Dense, Flat, Form, Same, Scalar, alternatives, broken, flatten, join, leaves
 from .journal import Place, Region, VariablePlace
 from .merging import Path, along, describe_unchanged, follow, install, link, overlaps, region_of, settle_form
 
@@ -137,7 +137,7 @@ class _Loop:
         for key, described in body.changes.items():
             place = self.region.places[key]
             form = settle_form(place, join(before.get(key) or self._start(key), described))
-            is_restless = count >= PATIENCE and isinstance(form, Options) and form != before.get(key)
+            is_restless = count >= PATIENCE and key in before and len(leaves(form)) > len(leaves(before[key]))
             if is_restless or any(map(self._is_new_function, alternatives(form))):
                 form = broken(
                     f"`{place.name or 'it'}` takes a new kind of value on each trip of a tensor loop."
