@@ -89,6 +89,14 @@ CONVERTED = {
         v[0] = 5
         return v[1:] if t > 1 else v[:2].detach()
     """,
+    "reshape_is_a_view_on_one_path_and_a_copy_on_the_other": """
+        return (x[:, :2] if t > 1 else x).reshape([-1])
+    """,
+    "reshape_of_a_picked_tensor_beside_its_source": """
+        m = x * self.weight
+        flat = (m.T if t > 1 else m).reshape([-1])
+        return flat[1:], flat, m[:, 1:]
+    """,
     "state_is_a_view_on_some_paths": """
         if t > 1:
             self.state = self.buffer[::-1]

@@ -28,8 +28,8 @@ CODES = {
         "give it the same structure on every path, with tensors or numbers where the paths differ.",
     ),
     "maybe-aliased": (
-        "a write may or may not reach another name",
-        "write into a copy (`y = y.clone()`, `items = list(items)`), or do the write on each path itself.",
+        "two names are one object on some paths only",
+        "use a copy (`y = y.clone()`, `items = list(items)`), or do this step on each path itself.",
     ),
     "iterator-state": (
         "an iterator is advanced where the graph cannot follow it",

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..tensor.core import Number, Tensor, as_tensor, root_of, span_of
+from ..tensor.core import Number, Tensor, as_tensor, span_of
 from ..tensor.core.number import as_dim, kind_of
 from ..tensor.creation import arange
 from ..tracing.structure import MAPPINGS, SETS, builtin_base, is_constant, is_dict_view
@@ -133,7 +133,7 @@ def get_item(tracer: Tracer, target: Any, key: Any) -> Any:
         picks = _with_open_step_listed(tracer, target, key)
         item = call_library(tracer, operator.getitem, target, picks)
         if picks is not key:  # a copy where Python has a view
-            tracer.may_share(item, root_of(target))
+            tracer.may_share(item, target)
         return item
     if isinstance(target, Array):
         return arrays.get_item(tracer, target, key)

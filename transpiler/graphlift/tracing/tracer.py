@@ -28,7 +28,7 @@ from .messages import failure_text
 from .outside import Outside
 from .structure import CONTAINERS, UNBOUND, builtin_base, is_constant, take_apart
 from .symbols import History, Symbols
-from .trails import Trails
+from .trails import Step, Trails
 from .values import Array, Choice, Opaque, Pending, Text, Unusable
 
 MAX_NODES = 500_000
@@ -360,10 +360,14 @@ class Tracer(Recorder):
             given.written = True
         super().store(root, value, tracks_gradient)
 
-    def may_share(self, copy: Tensor, root: Tensor) -> None:
+    def may_share(self, copy: Tensor, source: Tensor, op: Op | None = None) -> None:
+        root = owner_of(source)
         self.aliases.link(copy, self.aliases.closure([root]).values())
-        self.aliases.copies[id(copy)] = copy
         self.trails.lose([root])
+        if op:
+            self.trails.retaken[id(copy)] = (copy, source, Step.of(op))
+        else:
+            self.aliases.copies[id(copy)] = copy
 
     def assume_contiguous(self, root: Tensor) -> None:
         if given := self.outside.inputs.get(id(self.stand_in(root))):

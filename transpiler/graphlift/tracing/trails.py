@@ -55,8 +55,12 @@ class Step(NamedTuple):
     is_detached: bool
 
     @staticmethod
+    def of(op: Op, is_contiguous: bool = True, is_detached: bool = False) -> Step:
+        return Step(op, tuple(symbols_in(op)), is_contiguous, is_detached)
+
+    @staticmethod
     def to(x: Tensor) -> Step:
-        return Step(x._step, tuple(symbols_in(x._step)), x._contiguous, x._detached)
+        return Step.of(x._step, x._contiguous, x._detached)
 
     def take(self, parent: Tensor, sizes: Iterable[int]) -> Tensor:
         op, values = self.op, dict(zip(self.symbols, sizes))
@@ -82,6 +86,8 @@ class Trails:
         self._loops: list[tuple[Region, Dim]] = []
         # The ids of outside tensors whose memory a merged one may share, though no short trail says so.
         self.unfollowed: set[int] = set()
+        # By id: a copy that is a view on some paths, its source, and the step that a run takes again.
+        self.retaken: dict[int, tuple[Tensor, Tensor, Step]] = {}
 
     @contextlib.contextmanager
     def during(self, loop: Region, trip: Dim) -> Iterator[None]:
@@ -106,9 +112,10 @@ class Trails:
             return Trail(None, self._serial(x, None, 0))
         if not self.are_full:
             return None
-        if x._root is None:
+        if x._root is None and id(x) not in self.retaken:
             return Trail(None, (*self._serial(x, None, x.ndim), *x.dims))
-        step, above = Step.to(x), self.of(x._parent)
+        _, parent, step = self.retaken.get(id(x)) or (x, x._parent, Step.to(x))
+        above = self.of(parent)
         assert above
         own = (*self._serial(x, step, len(step.symbols)), *(symbol.dim for symbol in step.symbols))
         return Trail(above.merged, above.entries + own)

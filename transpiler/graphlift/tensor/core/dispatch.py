@@ -98,7 +98,7 @@ def view(x: Tensor, op: Op, contiguous: bool = False) -> Tensor:
             if not x._contiguous:
                 copy = apply(op, x)
                 if recorder and not root._contiguous:  # merged from paths, and on some this would be a view
-                    recorder.may_share(copy, root)
+                    recorder.may_share(copy, x, op)
                 return copy
             recorder.assume_contiguous(root)
         contiguous = True

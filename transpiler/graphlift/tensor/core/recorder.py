@@ -170,8 +170,8 @@ class Recorder:
             data = self.emit(ops.WithGradientOf(), data)
         root._data = data
 
-    def may_share(self, copy: Tensor, root: Tensor) -> None:
-        """Called for a copy that is a view of `root` on some paths."""
+    def may_share(self, copy: Tensor, source: Tensor, op: Op | None = None) -> None:
+        """Called for a copy that is a view of `source` on some paths, and the `op` that takes it."""
 
     def assume_contiguous(self, root: Tensor) -> None:
         """Called for a view that would be a copy if the elements of `root` were not in order."""
