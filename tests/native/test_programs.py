@@ -358,3 +358,16 @@ def test_results_are_the_same_whether_or_not_a_call_uses_threads():
         results.append(run(x)[0].tobytes())
         ways.add(int(executable._code.pacing[1]))
     assert ways == {0, 1} and len(set(results)) == 1
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "int16", "uint8", "bool"])
+def test_long_rows_sort_stably_however_their_keys_are_spread(dtype):
+    b, rng = Builder(), np.random.default_rng(0)
+    x = b.input(TensorType(np.dtype(dtype), (b.symbol().dim,)))
+    run = native.compile_program(b.finish([b.emit(ops.Argsort(0, x.shape[0]), x)])).bind([])
+    for length in (300, 70_001):
+        even, few = rng.integers(-(2**62), 2**62, length), rng.integers(0, 3, length)
+        clustered = (few << 50) + rng.integers(0, 1000, length)
+        for keys in (even, few, clustered, few * 0, rng.normal(0, 50, length)):
+            keys = keys.astype(dtype)
+            np.testing.assert_array_equal(run(keys)[0], np.argsort(keys, kind="stable"))

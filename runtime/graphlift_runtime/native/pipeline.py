@@ -32,7 +32,9 @@ class Plan(NamedTuple):
 
     @property
     def fallbacks(self) -> list[Node]:
-        return [step.node for step in self.lowered.body.walk() if isinstance(step, Callback)]
+        return [
+            step.node for step in self.lowered.body.walk() if isinstance(step, Callback) and not step.is_rare
+        ]
 
     def binding(self, target: Target) -> Binding:
         lowered = self.lowered

@@ -1,4 +1,4 @@
-"""Factorisations and the Fourier transform. Every backend runs the factorisations through NumPy."""
+"""Factorisations and the Fourier transform."""
 
 from __future__ import annotations
 

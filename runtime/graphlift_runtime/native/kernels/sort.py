@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from graphlift_runtime.ir import dims
 from graphlift_runtime.native.kernel import Call
-from graphlift_runtime.native.llvm import I32, I64, Builder, Index, Type, Value
+from graphlift_runtime.native.kernels.radix import radix_sort
+from graphlift_runtime.native.llvm import I32, I64, Builder, Index, Value
 from graphlift_runtime.native.loops.tiling import THREADED_WORK
 from graphlift_runtime.native.support.pool import parallel_for
 
 _MOST_RANKED_VECTORS = 16
-_DIGIT_BITS = 8
 
 
 def sort_key(descending: bool, x: Value) -> Value:
@@ -47,7 +47,7 @@ def emit_argsort(call: Call) -> None:
                 b,
                 length <= _MOST_RANKED_VECTORS * b.lanes(I32),
                 lambda: _rank_each(b, given, length, own_order),
-                lambda: _radix_sort(b, element, given, length, own_keys, own_order),
+                lambda: radix_sort(b, given, length, own_keys, own_order),
             )
             b.copy(order, own_order, count)
 
@@ -107,39 +107,3 @@ def _insert(
         with b.when(hole.value < count):
             b.store(best + hole.value, key)
             b.store(order + hole.value, b.value(position))
-
-
-def _radix_sort(b: Builder, element: Type, given: Value, length: Index, keys: Value, order: Value) -> None:
-    """Sort a digit at a time between the two halves of `keys` and `order`. The first ends up sorted."""
-    digits = 1 << _DIGIT_BITS
-    counts, half = b.stack(I64, digits), b.variable(0)
-    b.copy(keys, given, length)
-    with b.loop(0, length) as position:
-        b.store(order + position, b.value(position))
-    with b.loop(0, element.bits, _DIGIT_BITS) as shift:
-        source, target = half.value, length - half.value
-
-        def counter(key: Value) -> Value:
-            return counts + (b.cast(key, I64) >> shift & digits - 1)
-
-        with b.loop(0, digits, 8) as digit:
-            b.store(counts + digit, b.constant(0, I64.vector(8)))
-        with b.loop(0, length) as position:
-            slot = counter(b.load(keys + source + position))
-            b.store(slot, b.load(slot) + 1)
-        # A digit that every key shares changes nothing.
-        with b.when(b.load(counter(b.load(keys + source))).ne(length)):
-            start = b.variable(target)
-            with b.loop(0, digits) as digit:
-                members = b.load(counts + digit)
-                b.store(counts + digit, start.value)
-                start.set(start.value + members)
-            with b.loop(0, length) as position:
-                key = b.load(keys + source + position)
-                place = b.load(counter(key))
-                b.store(counter(key), place + 1)
-                b.store(keys + place, key)
-                b.store(order + place, b.load(order + source + position))
-            half.set(target)
-    with b.when(half.value.ne(0)):
-        b.copy(order, order + length, length)

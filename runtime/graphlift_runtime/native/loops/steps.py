@@ -157,11 +157,12 @@ class Invoke(Action):
 
 @dataclass(eq=False)
 class Callback(Action):
-    """Runs the node's NumPy kernel."""
+    """Runs the node's NumPy kernel. One that `is_rare` stands by for what native code gives up on."""
 
     node: Node
     inputs: list[Stored]
     outputs: Ports
+    is_rare: bool = False
 
     @cached_property
     def read(self) -> Buffers:

@@ -45,7 +45,9 @@ class RowGroup(Action):
     @staticmethod
     def of(nest: Nest) -> RowGroup:
         axes = min(nest.reduced, default=len(nest.shape))
-        while nest.is_ordered and axes and not _stays_in_row(nest.writes[0].place, nest.shape[:axes]):
+        # A scatter's indices move along other axes of its target than its strides do.
+        place = Load(nest.writes[0].place.buffer, nest.writes[0].place.layout)
+        while nest.is_ordered and axes and not _stays_in_row(place, nest.shape[:axes]):
             axes -= 1
         return RowGroup([nest], axes)
 

@@ -6,6 +6,7 @@ from graphlift_runtime.native.lower import (
     fourier,
     indexing,
     layout,
+    linalg,
     lists,
     reductions,
     sources,

@@ -82,9 +82,18 @@ def _surroundings(cx: Context, x: Tensor, block: Any) -> Tensor:
     return result
 
 
+def _counts(index: Tensor) -> bool:
+    """Whether `index` is 0, 1, 2 and so on, as for the axes that `take_along_axis` leaves alone."""
+    return (
+        isinstance(index.expr, Position)
+        and index.expr.layout.offset == 0
+        and index.expr.layout.is_row_major(index.shape)
+    )
+
+
 def _is_in_range(cx: Context, index: Tensor, size: Dim) -> bool:
     """Whether `index` holds positions that an op made, and that are known to be below `size`."""
-    limit = cx.limits.get(index.load.buffer) if index.is_view else None
+    limit = cx.limits.get(index.load.buffer) if index.is_view else index.size if _counts(index) else None
     return limit is not None and dims.is_nonnegative(size - limit)
 
 
@@ -129,12 +138,19 @@ def _picked(cx: Context, x: Tensor, axis: int, indices: Sequence[Tensor]) -> Ten
         return Position(Layout(dim, (0,) * len(shape)))
 
     offset: Expr = Const(INT64, 0)
+    layout = x.load.layout.picked([*range(axis), *[None] * len(picks), *after])
     for position, index in enumerate(indices, axis):
         wrap = (lambda i, size: i) if _is_in_range(cx, index, x.shape[position]) else wrapped
+        counts, step = _counts(index) and index.size != 1, x.load.layout.strides[position]
         index = cx.broadcast(cx.reshape(index, (*index.shape, *[1] * len(after))), shape)
-        size, stride = everywhere(x.shape[position]), everywhere(x.load.layout.strides[position])
+        if counts and isinstance(
+            index.expr, Position
+        ):  # a stride does as well, and lets threads share the rows
+            strides = (own + step * more for own, more in zip(layout.strides, index.expr.layout.strides))
+            layout = Layout(layout.offset, tuple(strides))
+            continue
+        size, stride = everywhere(x.shape[position]), everywhere(step)
         offset = Apply(lambda o, i, s: i * s + o, INT64, offset, Apply(wrap, INT64, index.expr, size), stride)
-    layout = x.load.layout.picked([*range(axis), *[None] * len(picks), *after])
     return Tensor(shape, Load(x.load.buffer, layout, offset))
 
 
