@@ -80,6 +80,10 @@ CONVERTED = {
         m = v * 2
         return (m[1:] if t > 1 else m[:2]), m[::2], m
     """,
+    "view_of_a_view_comes_before_another_view": """
+        m = x * 2
+        return m.T[:], m[:, 1]
+    """,
     "view_of_a_picked_view": """
         m = x * 2
         picked = m.T if t > 1 else m.T + 1

@@ -226,6 +226,7 @@ class Planner:
         """A view is a view again if the caller can reach its base some other way; else it stands alone."""
         tracer, root = self._tracer, owner_of(x)
         if first := self._lone_views.pop(id(root), None):
+            self.plan(root)
             first[1] = self._view(first[0], self.plan(first[0]._parent))
             self.plain.pop(id(first[0]), None)
         if x is root:
