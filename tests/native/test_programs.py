@@ -371,3 +371,12 @@ def test_long_rows_sort_stably_however_their_keys_are_spread(dtype):
         for keys in (even, few, clustered, few * 0, rng.normal(0, 50, length)):
             keys = keys.astype(dtype)
             np.testing.assert_array_equal(run(keys)[0], np.argsort(keys, kind="stable"))
+
+
+def test_long_copies_are_whole():
+    def body(b, x):
+        return [x, b.emit(ops.SetValue((0,)), x, b.constant(-1, FLOAT32))]
+
+    x = np.arange(300_001, dtype="float32")
+    same, changed = compiled(body, ["n"])(x)
+    np.testing.assert_array_equal([same, changed], [x, [-1, *x[1:]]])

@@ -11,7 +11,7 @@ from graphlift_runtime.ir import FLOAT64, INT64, Dim, at_most, dims
 from .api import public
 from .axes import flat, positions
 from .core import Tensor, apply, as_tensor, cast, require, to_dim, to_dtype
-from .creation import dtype_or, full, meshgrid, zeros
+from .creation import full, meshgrid, zeros
 from .joining import concat, stack
 from .manipulation import atleast_2d, moveaxis
 from .math import select, sqrt
@@ -36,8 +36,8 @@ def _matrix_sizes(x: Tensor) -> tuple[Dim, Dim]:
 
 @public
 def eye(num_rows: Any, num_columns: Any = None, dtype: Any = None) -> Tensor:
-    columns = num_rows if num_columns is None else num_columns
-    return cast(_offsets(to_dim(num_rows), to_dim(columns)) == 0, dtype_or(dtype))
+    blank = zeros([num_rows, num_rows if num_columns is None else num_columns], dtype)
+    return apply(ops.Scatter(0), blank, as_tensor(1, blank.np_dtype), *_places(*_matrix_sizes(blank), 0))
 
 
 @public

@@ -20,6 +20,7 @@ from graphlift_runtime.native.loops.expr import Buffer
 from graphlift_runtime.native.loops.steps import Branch, Invoke, Loop, Stored, Tiled, work_of
 from graphlift_runtime.native.lower import Lowered
 from graphlift_runtime.native.support.bridge import ARRAY_DATA, ARRAY_SHAPE
+from graphlift_runtime.native.support.pool import shared_copy
 from graphlift_runtime.native.support.record import Record
 from graphlift_runtime.native.support.workspace import CALLBACK
 
@@ -103,7 +104,7 @@ class _Run:
             if position not in direct:
                 b.call_void("graphlift_lock", self.frame.workspace)
                 memory = self._new_output(position, result)
-                b.copy(memory, storage.pointer(result.buffer), self.frame.dim(result.size))
+                shared_copy(b, memory, storage.pointer(result.buffer), self.frame.dim(result.size))
 
     def _run_body(self, bodies: Bodies) -> None:
         b, body = self.b, self.lowered.body

@@ -16,6 +16,7 @@ from graphlift_runtime.native.llvm import BYTES, Value
 from graphlift_runtime.native.loops.expr import Buffer, machine_type
 from graphlift_runtime.native.loops.layout import estimate
 from graphlift_runtime.native.loops.steps import Remember, Stored
+from graphlift_runtime.native.support.pool import shared_copy
 from graphlift_runtime.native.support.record import Record
 from graphlift_runtime.native.support.workspace import FIRST_SLOT, SLOT_MEMORY, SLOT_WORDS
 
@@ -82,7 +83,7 @@ class Storage:
             self.place(new, self.pointer(old))
         else:
             self.allocate(new)
-            self.b.copy(self.pointer(new), self.pointer(old), self.frame.dim(count))
+            shared_copy(self.b, self.pointer(new), self.pointer(old), self.frame.dim(count))
 
     def remember(self, step: Remember) -> None:
         b, size = self.b, self.frame.dim(step.run * step.buffer.dtype.itemsize)
@@ -116,7 +117,7 @@ class Storage:
             if buffer not in dead or buffer not in self.slots or buffer in holders.values():
                 buffer = Buffer(buffer.dtype, source.size)
                 self._reserve(buffer, self._claim(buffer))
-                b.copy(self.pointer(buffer), self.pointer(source.buffer), self.frame.dim(source.size))
+                shared_copy(b, self.pointer(buffer), self.pointer(source.buffer), self.frame.dim(source.size))
             holders[position] = buffer
         for home, value in small:
             b.store(home, value)

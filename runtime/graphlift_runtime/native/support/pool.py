@@ -33,7 +33,9 @@ _WORKER_PATIENCE, _CALLER_PATIENCE, _SPINS_BETWEEN_YIELDS, _SPINS_BEFORE_SLEEP =
 # How many times as long as they were held up callers then work alone.
 _ALONE_FACTOR = 4
 
-POOL_EXPORTS = ("graphlift_parallel",)
+_COPIED_AT_ONCE = 128 << 10
+
+POOL_EXPORTS = ("graphlift_parallel", "graphlift_copy")
 
 
 @contextmanager
@@ -50,9 +52,23 @@ def parallel_for(b: Builder, count: Index, worthwhile: bool | Value = True) -> I
         begin, end, thread = task.parameters
         with b.loop(begin, end, nonempty=True) as item:
             yield item, thread
-    allowed = b.target.threads if b.threads is None else b.threads
+    allowed = _allowed_threads(b)
     threads = allowed if worthwhile is True else b.select(b.value(worthwhile), allowed, 1)
     b.call_void("graphlift_parallel", task.function, task.environment, count, threads)
+
+
+def _allowed_threads(b: Builder) -> Index:
+    return b.target.threads if b.threads is None else b.threads
+
+
+def shared_copy(b: Builder, destination: Value, source: Value, count: Index) -> None:
+    """`b.copy`, on several threads if it is long."""
+    assert source.type.pointee
+    size = count * source.type.pointee.size
+    if isinstance(size, int) and size <= 2 * _COPIED_AT_ONCE:
+        b.copy(destination, source, count)
+    else:
+        b.call_void("graphlift_copy", destination, source, size, _allowed_threads(b))
 
 
 class PoolMemory:
@@ -73,6 +89,7 @@ def define_pool(b: Builder) -> None:
     _define_take_chunks(b)
     _define_worker(b)
     _define_parallel(b)
+    _define_copy(b)
 
 
 def _pool(b: Builder) -> Record:
@@ -171,6 +188,16 @@ def _define_parallel(b: Builder) -> None:
             b.ret()
         with b.when(count > 0):
             _run_task(b, task, environment, 0, count, 0)
+
+
+def _define_copy(b: Builder) -> None:
+    with b.function("graphlift_copy", None, [BYTES, BYTES, I64, I64]) as (destination, source, size, threads):
+        with b.when(size <= 2 * _COPIED_AT_ONCE):
+            b.copy(destination, source, size)
+            b.ret()
+        with parallel_for(b, (size + _COPIED_AT_ONCE - 1) // _COPIED_AT_ONCE, threads > 1) as (piece, _):
+            start = piece * _COPIED_AT_ONCE
+            b.copy(destination + start, source + start, b.least(size - start, _COPIED_AT_ONCE))
 
 
 def _start_workers(b: Builder, pool: Record) -> None:
