@@ -725,6 +725,28 @@ def attribute_is_first_used_inside_a_branch(convert):
     return on_each_input(f, convert)
 
 
+@converts
+def dict_of_a_layer_is_written_directly(convert):
+    layer = nn.Layer()
+    layer.gain = 1
+    state, f, seen = vars(layer), convert(lambda x: x * layer.gain), []
+    for change in (lambda: None, lambda: state.update(gain=2), lambda: state.__setitem__("gain", 3)):
+        change()
+        seen.append(f(tensor(1)))
+    return seen
+
+
+@converts
+def picked_view_is_reshaped_in_place(convert):
+    def f(x):
+        view = (x + 1)[:2]
+        picked = view if x.sum() > 0 else x[:2] + 5
+        view.reshape_([2, 1])
+        return picked + 0
+
+    return on_each_input(f, convert)
+
+
 def compare(scenario, full_graph):
     with jit.cache_scope():
         got = scenario(lambda f: jit.to_static(f, backend="numpy", full_graph=full_graph))

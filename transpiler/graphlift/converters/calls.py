@@ -165,11 +165,9 @@ def _constructor(tracer: Tracer, cls: Any) -> Callable[..., Any]:
 
 def instantiate(tracer: Tracer, cls: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """`type.__call__`."""
-    is_plain = cls.__new__ is object.__new__
+    is_plain = cls.__new__ in (object.__new__, Layer.__new__)
     obj = (
-        object.__new__(cls)
-        if is_plain
-        else tracer.invoke(get_attr(cls, "__new__"), cls, *arguments, **keywords)
+        cls.__new__(cls) if is_plain else tracer.invoke(get_attr(cls, "__new__"), cls, *arguments, **keywords)
     )
     if (
         isinstance(obj, cls)

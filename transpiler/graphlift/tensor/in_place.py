@@ -12,7 +12,7 @@ from graphlift_runtime import ops
 from . import diagonals, gather, random, search, special, stat  # noqa: F401 (they fill FUNCTIONS)
 from .api import FUNCTIONS, with_shared_keywords
 from .axes import expanded
-from .core import Tensor, apply, as_tensor, assign, cast, context, present, setting, to_dtype, wrap
+from .core import Tensor, apply, as_tensor, assign, cast, context, present, root_of, setting, to_dtype, wrap
 from .core.dispatch import touch
 from .core.operands import CATEGORIES
 from .creation import full_like
@@ -55,6 +55,8 @@ def _reshaping(function: Function) -> Function:
             # for a view from outside the present branch or loop.
             if recorder and cell._data.node not in recorder.builder.block.nodes:
                 recorder.refuse("unsupported", "a view from outside this block is reshaped in place.")
+            if recorder:
+                recorder.will_write(cell._root)
             twin = wrap(None)
             vars(twin).update(vars(cell))
             result = function(twin, *args, **keywords)
@@ -63,7 +65,7 @@ def _reshaping(function: Function) -> Function:
             for field in VIEW_FIELDS:
                 setattr(cell, field, getattr(result, field))
             touch(cell._root)
-        cell._reshaped_at = (cell if cell._root is None else cell._root)._version
+        cell._reshaped_at = root_of(cell)._version
         return x
 
     return reshape_in_place

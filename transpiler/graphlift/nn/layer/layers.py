@@ -17,7 +17,7 @@ from ...tensor.parameter import Parameter
 from ...tensor.place import check_device
 from ..parameters import new_parameter, unique_name
 from .hooks import Hook, HookRemoveHelper, WithOptions, call_with_hooks
-from .registry import Registry
+from .registry import Attributes, Registry
 from .spellings import also_spelt
 
 L = TypeVar("L", bound="Layer")
@@ -58,6 +58,11 @@ class Layer:
     # Paddle's Layers take a `name` that labels nothing in eager mode.
     _name: str | None = None
     _helper = LayerHelper()
+
+    def __new__(cls: type[L], *args: Any, **kwargs: Any) -> L:
+        layer = super().__new__(cls)
+        object.__setattr__(layer, "__dict__", Attributes())
+        return layer
 
     def __init__(self, name_scope: str | None = None, dtype: Any = "float32") -> None:
         self._parameters = Registry()

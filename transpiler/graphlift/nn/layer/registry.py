@@ -30,3 +30,17 @@ class Registry(OrderedDict[Any, Any]):
     popitem = _noted(OrderedDict.popitem)
     clear = _noted(OrderedDict.clear)
     move_to_end = _noted(OrderedDict.move_to_end)
+
+
+class Attributes(dict[str, Any]):
+    """A Layer's `__dict__`, which announces direct writes as a Registry does."""
+
+    __slots__ = ()
+    __setitem__ = _noted(dict.__setitem__)
+    __delitem__ = _noted(dict.__delitem__)
+    __ior__ = _noted(dict.__ior__)
+    update = _noted(dict.update)
+    setdefault = _noted(dict.setdefault)
+    pop = _noted(dict.pop)
+    popitem = _noted(dict.popitem)
+    clear = _noted(dict.clear)

@@ -170,6 +170,9 @@ class Recorder:
             data = self.emit(ops.WithGradientOf(), data)
         root._data = data
 
+    def will_write(self, obj: Any) -> None:
+        """Called before a tensor changes."""
+
     def may_share(self, copy: Tensor, source: Tensor, op: Op | None = None) -> None:
         """Called for a copy that is a view of `source` on some paths, and the `op` that takes it."""
 
