@@ -258,6 +258,11 @@ def test_copies_of_a_weight_keep_their_values_when_a_step_overwrites_it(backend)
         np.testing.assert_array_equal(row.numpy(), first[0] / 2**count)
 
 
+def test_a_branch_in_a_function_without_source_is_refused_for_that_reason():
+    with pytest.raises(jit.ConversionError, match=r"(?s)no-source.*depends on a tensor"):
+        convert(eval("lambda x: x if x.sum() > 0 else -x"))(gl.ones([2]))
+
+
 def test_other_programs_see_the_weights_that_an_interrupted_step_left():
     layer, x = nn.Linear(30, 30), gl.ones([1, 30])
     predict = jit.to_static(lambda x: layer(x))

@@ -747,6 +747,16 @@ def picked_view_is_reshaped_in_place(convert):
     return on_each_input(f, convert)
 
 
+@converts
+def slice_with_a_step_from_a_tensor_is_a_view(convert):
+    def f(x, step):
+        fresh = x + 1
+        return x[::step], x[1:, ::step], x[1, 2::step], fresh, fresh[::step], (x * 2)[::step]
+
+    f, x = convert(f), gl.arange(35.0).reshape([5, 7])
+    return x, [f(x, gl.to_tensor(step)) for step in (1, 2, 3, 9, -1)]
+
+
 def compare(scenario, full_graph):
     with jit.cache_scope():
         got = scenario(lambda f: jit.to_static(f, backend="numpy", full_graph=full_graph))

@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from graphlift_runtime import ops
+
 from ..tensor.core import Number, Tensor, as_tensor, span_of
+from ..tensor.core.indexing import parse
 from ..tensor.core.number import as_dim, kind_of
 from ..tensor.creation import arange
 from ..tracing.structure import MAPPINGS, SETS, builtin_base, is_constant, is_dict_view
@@ -70,21 +73,27 @@ def _hashed(tracer: Tracer, key: Any) -> Any:
     return tracer.concrete(key) if isinstance(key, Number | Text | Array) else key
 
 
-def _with_open_step_listed(tracer: Tracer, tensor: Tensor, key: Any) -> Any:
-    """A key in which a slice whose step is known only at run time has become a tensor of its positions."""
+def _with_open_step_listed(tracer: Tracer, tensor: Tensor, key: Any) -> tuple[Any, ops.Slice | None]:
+    """A key in which a slice whose step is known only at run time has become a tensor of its positions.
+
+    If there was one, also the view that plain Python takes, which a run can take once it knows the step.
+    """
     entries = list(key) if type(key) is tuple else [key]
     stepped = [
         n for n, e in enumerate(entries) if type(e) is slice and _is_open(tracer, as_number(tracer, e.step))
     ]
     if len(stepped) != 1 or not all(type(entry) is slice or kind_of(entry) is int for entry in entries):
-        return key
+        return key, None
     (axis,) = stepped
     step = as_number(tracer, entries[axis].step)
     tracer.check(step > 0, "a step that is known only at run time must be positive", ValueError)
     span = span_of(slice(entries[axis].start, entries[axis].stop), tensor.dims[axis])
     start, size = tracer.number(span.start), tracer.number(span.size)
-    entries[axis] = arange(start, start + size, step)
-    return tuple(entries)
+    positions = entries[axis] = arange(start, start + size, step)
+    spans = list(parse(tensor, tuple(entries)).entries)
+    open_step: Any = as_dim(step)
+    spans[axis] = ops.Span(span.start, positions.dims[0], open_step)
+    return tuple(entries), ops.Slice(tuple(spans))
 
 
 def _sequence_get(tracer: Tracer, target: Any, key: Any) -> Any:
@@ -130,10 +139,10 @@ def builtin_get(tracer: Tracer, target: Any, key: Any) -> Any:
 @converter(operator.getitem, chooses=2)
 def get_item(tracer: Tracer, target: Any, key: Any) -> Any:
     if isinstance(target, Tensor):
-        picks = _with_open_step_listed(tracer, target, key)
+        picks, view = _with_open_step_listed(tracer, target, key)
         item = call_library(tracer, operator.getitem, target, picks)
-        if picks is not key:  # a copy where Python has a view
-            tracer.may_share(item, target)
+        if view:
+            tracer.may_share(item, target, view)
         return item
     if isinstance(target, Array):
         return arrays.get_item(tracer, target, key)
@@ -171,7 +180,7 @@ def builtin_set(tracer: Tracer, target: Any, key: Any, *value: Any) -> None:
 @converter(operator.setitem, chooses=2)
 def set_item(tracer: Tracer, target: Any, key: Any, value: Any) -> None:
     if isinstance(target, Tensor):
-        call_library(tracer, operator.setitem, target, _with_open_step_listed(tracer, target, key), value)
+        call_library(tracer, operator.setitem, target, _with_open_step_listed(tracer, target, key)[0], value)
     elif isinstance(target, Array):
         arrays.set_item(tracer, target, key, value)
     elif method := special(tracer, target, "__setitem__"):

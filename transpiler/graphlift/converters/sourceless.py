@@ -12,6 +12,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from ..errors import ConversionError, GiveUp
 from ..passes.syntax import all_code
 from ..tensor.core import DType, Number, Tensor
 from ..tracing.structure import VALUE_TYPES
@@ -131,6 +132,13 @@ def sourceless_function(tracer: Tracer, function: types.FunctionType) -> Callabl
             code, Namespace(tracer, function.__globals__, present).names, None, None, cells
         )
         copy_defaults(tracer, function, unconverted, present)
-        return _unwrap(unconverted(*map(present, arguments), **{k: present(v) for k, v in keywords.items()}))
+        try:
+            result = unconverted(*map(present, arguments), **{k: present(v) for k, v in keywords.items()})
+        except GiveUp as signal:
+            if (error := signal.error).code == "needs-value":  # which a rewritten function might not have
+                cause = f"`{function.__qualname__}` has no source to convert, and {error.cause}"
+                signal.error = ConversionError("no-source", cause, error.location)
+            raise
+        return _unwrap(result)
 
     return call

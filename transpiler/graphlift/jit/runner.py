@@ -12,7 +12,7 @@ import numpy as np
 from graphlift_runtime.backends import Executable, Run, compile_program
 from graphlift_runtime.ir import Program
 
-from ..tensor.core import Tensor, changes, present
+from ..tensor.core import Tensor, changes, present, root_of
 
 # A weight that has changed before this many calls in a row is passed as an input from then on.
 MAX_REBINDS = 3
@@ -47,7 +47,7 @@ class Runner:
         """Take what the Layers held when `changes.count` was `count`."""
         self.miss, self.tensors, self.settings = None, tensors, settings
         for tensor in tensors[: self._watched]:
-            (tensor if tensor._root is None else tensor._root)._watched = True
+            root_of(tensor)._watched = True
         if self._changed_weights():
             self.run = self._bind_and_run
         self.count = count

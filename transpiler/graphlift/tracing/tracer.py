@@ -360,14 +360,11 @@ class Tracer(Recorder):
             given.written = True
         super().store(root, value, tracks_gradient)
 
-    def may_share(self, copy: Tensor, source: Tensor, op: Op | None = None) -> None:
+    def may_share(self, copy: Tensor, source: Tensor, op: Op) -> None:
         root = owner_of(source)
         self.aliases.link(copy, self.aliases.closure([root]).values())
         self.trails.lose([root])
-        if op:
-            self.trails.retaken[id(copy)] = (copy, source, Step.of(op))
-        else:
-            self.aliases.copies[id(copy)] = copy
+        self.trails.retaken[id(copy)] = (copy, source, Step.of(op, isinstance(op, ops.Reshape)))
 
     def assume_contiguous(self, root: Tensor) -> None:
         if given := self.outside.inputs.get(id(self.stand_in(root))):

@@ -173,8 +173,8 @@ class Recorder:
     def will_write(self, obj: Any) -> None:
         """Called before a tensor changes."""
 
-    def may_share(self, copy: Tensor, source: Tensor, op: Op | None = None) -> None:
-        """Called for a copy that is a view of `source` on some paths, and the `op` that takes it."""
+    def may_share(self, copy: Tensor, source: Tensor, op: Op) -> None:
+        """For a copy that is a view of `source` in plain Python, at least on some paths: `op` takes it."""
 
     def assume_contiguous(self, root: Tensor) -> None:
         """Called for a view that would be a copy if the elements of `root` were not in order."""
