@@ -5,6 +5,9 @@ import pytest
 from tests.semantics.test_found import verdicts
 
 CONVERTED = {
+    "slice_with_a_step_from_a_tensor": """
+        return v[:: t + 1]
+    """,
     "result_is_an_earlier_result_on_one_path": """
         a = b = v + 1
         if t > 1:
@@ -194,9 +197,6 @@ REFUSED = {
         else:
             a, b = [v + 1], [v + 1]
         return a, b
-    """,
-    "slice_with_a_step_from_a_tensor": """
-        return v[:: t + 1]
     """,
     "attribute_is_set_on_a_picked_tensor": """
         a = v + 1
